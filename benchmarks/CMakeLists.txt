@@ -1,0 +1,13 @@
+find_package(benchmark REQUIRED)
+
+function(limiter_benchmark name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE limiter benchmark::benchmark_main ${arg_LIBRARIES})
+endfunction()
+
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part ${parts})
+  get_filename_component(part ${part} DIRECTORY)
+  add_subdirectory(${part})
+endforeach()

@@ -1,0 +1,27 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "limiter/cli/command.h"
+
+namespace limiter::cli {
+void AddCommands([[maybe_unused]] CLI::App& app) {
+#include "commands.inc"
+}
+}  // namespace limiter::cli
+
+int main(int argc, char** argv) {
+  CLI::App app("Client-side rate limiting for LLM API calls.", "limiter");
+  app.set_version_flag("--version", "limiter " LIMITER_VERSION);
+  app.require_subcommand(0, 1);
+  limiter::cli::AddCommands(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::RuntimeError& exit) {
+    return exit.get_exit_code();
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : limiter::cli::kExitUsage;
+  }
+  if (!app.get_subcommands().empty()) return 0;
+  std::cerr << app.help();
+  return limiter::cli::kExitUsage;
+}
