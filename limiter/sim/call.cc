@@ -1,0 +1,66 @@
+#include "limiter/sim/call.h"
+
+#include <algorithm>
+
+namespace limiter::sim {
+namespace {
+
+Charge InputCharge(const Call& call, ChargeRule rule) {
+  const int64_t all = call.input_tokens;
+  const int64_t uncached = std::max<int64_t>(0, all - call.cached_input_tokens);
+  if (rule == ChargeRule::kAnthropic) return {uncached, uncached};
+  return {all, rule == ChargeRule::kBedrock ? uncached : all};
+}
+
+Charge OutputCharge(const Call& call, const ServerOptions& server) {
+  switch (server.rule) {
+    case ChargeRule::kRefunding:
+      return {call.max_output_tokens, call.output_tokens};
+    case ChargeRule::kBedrock:
+      return {call.max_output_tokens, call.output_tokens * server.burndown};
+    case ChargeRule::kAnthropic:
+      return {0, call.output_tokens};
+    case ChargeRule::kGemini:
+      return {0, 0};
+    default:
+      return {call.max_output_tokens, call.max_output_tokens};
+  }
+}
+
+}  // namespace
+
+Charge ChargeFor(const Call& call, Unit unit, const ServerOptions& server) {
+  if (unit == Unit::kRequests) return {1, 1};
+  const Charge input = InputCharge(call, server.rule);
+  if (unit == Unit::kInputTokens) return input;
+  const Charge output = OutputCharge(call, server);
+  if (unit == Unit::kOutputTokens) return output;
+  if (server.rule == ChargeRule::kOpenAi) {
+    const int64_t larger = std::max(input.on_arrival, output.on_arrival);
+    return {larger, larger};
+  }
+  return {input.on_arrival + output.on_arrival,
+          input.in_the_end + output.in_the_end};
+}
+
+QuotaUse::QuotaUse(const ServerOptions& server) : server_(server) {
+  for (const Quota& quota : List(server.limits)) used_.emplace_back(quota, 0);
+}
+
+void QuotaUse::Add(const Call& call) {
+  for (auto& [quota, used] : used_) {
+    used +=
+        static_cast<double>(ChargeFor(call, quota.unit, server_).in_the_end);
+  }
+}
+
+Duration QuotaUse::tightest() const {
+  double seconds = 0;
+  for (const auto& [quota, used] : used_) {
+    seconds = std::max(seconds, used * ToSeconds(quota.window) /
+                                    static_cast<double>(quota.amount));
+  }
+  return FromSeconds(seconds);
+}
+
+}  // namespace limiter::sim
