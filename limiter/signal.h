@@ -3,6 +3,8 @@
 #ifndef LIMITER_SIGNAL_H_
 #define LIMITER_SIGNAL_H_
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -41,6 +43,46 @@ struct LimitReport {
   friend bool operator==(const LimitReport&, const LimitReport&) = default;
 };
 
+// A request to wait, as the server wrote it.
+class WaitHint {
+ public:
+  // In order of precedence: the first with a positive wait is obeyed.
+  enum class Source : uint8_t {
+    kRetryAfterMs,
+    kMsRetryAfterMs,
+    kRetryAfter,
+    kRateLimitReset,  // Only where the provider documents it as a wait.
+    kBodyField,
+    kBodyProse,
+  };
+  static constexpr size_t kMaxText = 45;
+
+  WaitHint(Source source, std::string_view text, bool conforming = true);
+
+  Source source() const { return source_; }
+  // The first kMaxText bytes, with '?' for any that is not printable ASCII.
+  std::string_view text() const { return {text_.data(), size_}; }
+  // False if it is invalid, or is a fractional Retry-After, which RFC 9110
+  // forbids and the official SDKs honour.
+  bool conforming() const { return conforming_; }
+
+ private:
+  Source source_;
+  bool conforming_;
+  uint8_t size_;
+  std::array<char, kMaxText> text_{};
+};
+
+// The header's name in lower case, "body field" or "body prose".
+std::string_view Name(WaitHint::Source source);
+
+enum class BodyState : uint8_t {
+  kUnread,       // Only the status and headers were read.
+  kWhole,        // Complete JSON, or an event stream that reached its end.
+  kTruncated,    // Empty, or cut short. Any usage is only the usage so far.
+  kUnparseable,  // Not JSON or an event stream, or past a limit.
+};
+
 // One reply. Holds no prompt, generated text or key.
 struct Signal {
   ReplyClass reply_class = ReplyClass::kOk;
@@ -48,9 +90,17 @@ struct Signal {
   int status = 0;
   // How long the server asked to wait, uncapped. Zero for a past date.
   std::optional<Duration> wait = std::nullopt;
+  // Where `wait` came from.
+  std::optional<WaitHint> hint = std::nullopt;
+  // The first hint that was ignored because it is invalid.
+  std::optional<WaitHint> invalid_hint = std::nullopt;
+  // The x-should-retry header.
+  std::optional<bool> should_retry = std::nullopt;
   PerDimension<LimitReport> limits = {};
   // The dimension that a refusal names.
   std::optional<Dimension> hit = std::nullopt;
+  // The limit that was hit, if the error body gives its amount and window.
+  std::optional<Limit> stated_limit = std::nullopt;
   // For a daily quota or spend cap that lifts at a known time: until then.
   std::optional<Duration> lifts_in = std::nullopt;
   // A spend cap that concerns this request's price; cheaper ones may pass.
@@ -58,6 +108,7 @@ struct Signal {
   // Another model answered than the one that was asked for.
   bool other_model = false;
   std::optional<Usage> usage = std::nullopt;
+  BodyState body = BodyState::kUnread;
 };
 
 }  // namespace limiter

@@ -1,0 +1,77 @@
+// Small pieces of text handling that every reader of replies shares.
+
+#ifndef LIMITER_HEADERS_TEXT_H_
+#define LIMITER_HEADERS_TEXT_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string_view>
+
+namespace limiter::internal {
+
+constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool IsUpper(char c) { return c >= 'A' && c <= 'Z'; }
+constexpr char ToLower(char c) {
+  return IsUpper(c) ? static_cast<char>(c - 'A' + 'a') : c;
+}
+constexpr bool IsLetter(char c) {
+  return ToLower(c) >= 'a' && ToLower(c) <= 'z';
+}
+constexpr bool IsAlnum(char c) { return IsLetter(c) || IsDigit(c); }
+constexpr bool IsSpace(char c) {
+  return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
+
+constexpr std::string_view Trim(std::string_view text) {
+  while (!text.empty() && IsSpace(text.front())) text.remove_prefix(1);
+  while (!text.empty() && IsSpace(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// Whether `text` is `lower` in any letter case.
+constexpr bool Is(std::string_view text, std::string_view lower) {
+  return std::ranges::equal(text, lower, {}, ToLower);
+}
+
+// The Take functions remove what they read from the front of `text`.
+
+constexpr bool Take(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+template <typename Predicate>
+constexpr std::string_view TakeWhile(std::string_view& text, Predicate keep) {
+  size_t size = 0;
+  while (size < text.size() && keep(text[size])) ++size;
+  const std::string_view taken = text.substr(0, size);
+  text.remove_prefix(size);
+  return taken;
+}
+
+// What precedes `separator`, or everything. The separator is removed too.
+constexpr std::string_view TakeUntil(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
+// One or more digits. Saturates.
+constexpr std::optional<int64_t> TakeInteger(std::string_view& text) {
+  constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
+  const std::string_view digits = TakeWhile(text, IsDigit);
+  if (digits.empty()) return std::nullopt;
+  int64_t value = 0;
+  for (const char digit : digits) {
+    value = value >= kMax / 10 ? kMax : value * 10 + (digit - '0');
+  }
+  return value;
+}
+
+}  // namespace limiter::internal
+
+#endif  // LIMITER_HEADERS_TEXT_H_

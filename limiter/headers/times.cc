@@ -1,0 +1,280 @@
+#include "limiter/headers/times.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <tuple>
+
+#include "absl/time/civil_time.h"
+#include "limiter/headers/text.h"
+
+namespace limiter::internal {
+namespace {
+
+using namespace std::chrono_literals;
+namespace chrono = std::chrono;
+
+constexpr std::array<std::string_view, 7> kWeekdays = {
+    "Sunday",   "Monday", "Tuesday", "Wednesday",
+    "Thursday", "Friday", "Saturday"};
+constexpr std::array<std::string_view, 12> kMonths = {
+    "Jan", "Feb", "Mar", "Apr", "May", "Jun",
+    "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
+
+Duration SaturatingAdd(Duration a, Duration b) {
+  return a > kForever - b ? kForever : a + b;
+}
+
+struct Decimal {
+  int64_t whole = 0;
+  std::string_view fraction = {};
+
+  // Exact, rounded up: in floating point, 1.1 s would round up to 1101 ms.
+  Duration Times(Duration unit) const {
+    int64_t part = 0;
+    for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) {
+      part = (part + (*digit - '0') * unit.count() + 9) / 10;
+    }
+    if (whole > kForever / unit) return kForever;
+    return SaturatingAdd(whole * unit, Duration(part));
+  }
+};
+
+// The digits after a decimal point, if there are any.
+std::string_view TakeFraction(std::string_view& text) {
+  if (text.size() < 2 || text[0] != '.' || !IsDigit(text[1])) return {};
+  text.remove_prefix(1);
+  return TakeWhile(text, IsDigit);
+}
+
+std::optional<Decimal> TakeDecimal(std::string_view& text) {
+  const std::optional<int64_t> whole = TakeInteger(text);
+  const std::string_view fraction = TakeFraction(text);
+  if (!whole && fraction.empty()) return std::nullopt;
+  return Decimal{whole.value_or(0), fraction};
+}
+
+std::optional<Duration> TakeUnit(std::string_view& text) {
+  struct Unit {
+    std::string_view symbol, brief, name;
+    Duration length;
+  };
+  static constexpr Unit kUnits[] = {
+      {"s", "sec", "second", 1s},         {"ms", "msec", "millisecond", 1ms},
+      {"m", "min", "minute", 1min},       {"h", "hr", "hour", 1h},
+      {"d", "day", "day", 24h},           {"us", "usec", "microsecond", 1us},
+      {"ns", "nsec", "nanosecond", 1ns}};
+  if (Take(text, "\xC2\xB5s")) return 1us;  // Go writes a micro sign.
+  std::string_view word = TakeWhile(text, IsLetter);
+  if (word.size() > 2 && ToLower(word.back()) == 's') word.remove_suffix(1);
+  for (const Unit& unit : kUnits) {
+    if (Is(word, unit.symbol) || Is(word, unit.brief) || Is(word, unit.name)) {
+      return unit.length;
+    }
+  }
+  return std::nullopt;
+}
+
+// A date and time as written, not yet checked.
+struct Fields {
+  int year = 0, month = 0, day = 0, hour = 0, minute = 0, second = 0;
+
+  chrono::year_month_day Date() const {
+    return chrono::year(year) / month / day;
+  }
+
+  ParsedDate ToTime() const {
+    if (!Date().ok()) return {.fault = "that date does not exist"};
+    if (hour > 23 || minute > 59 || second > 60) {
+      return {.fault = "that time of day does not exist"};
+    }
+    const chrono::seconds midnight = chrono::sys_days(Date()).time_since_epoch();
+    return {absl::FromUnixSeconds(midnight.count() + hour * 3600 + minute * 60 +
+                                  second)};
+  }
+};
+
+// Reads the front of `text` by `layout`, in which each of y, m, d, h, i and s is
+// a digit of that field, b is a month's name, and the rest stand for themselves.
+bool TakeFields(std::string_view& text, std::string_view layout, Fields& out) {
+  std::string_view rest = text;
+  Fields fields = out;
+  for (const char symbol : layout) {
+    if (rest.empty()) return false;
+    int* field = nullptr;
+    switch (symbol) {
+      case 'y': field = &fields.year; break;
+      case 'm': field = &fields.month; break;
+      case 'd': field = &fields.day; break;
+      case 'h': field = &fields.hour; break;
+      case 'i': field = &fields.minute; break;
+      case 's': field = &fields.second; break;
+      case 'b': {
+        const auto* month = std::ranges::find(kMonths, rest.substr(0, 3));
+        if (month == kMonths.end()) return false;
+        fields.month = static_cast<int>(month - kMonths.begin()) + 1;
+        rest.remove_prefix(3);
+        continue;
+      }
+      default: break;
+    }
+    if (field != nullptr ? !IsDigit(rest[0]) : rest[0] != symbol) return false;
+    if (field != nullptr) *field = *field * 10 + (rest[0] - '0');
+    rest.remove_prefix(1);
+  }
+  text = rest;
+  out = fields;
+  return true;
+}
+
+// The latest year with those two digits that is at most 50 years ahead.
+int FullYear(const Fields& date, absl::Time now) {
+  const absl::CivilSecond at = absl::ToCivilSecond(now, absl::UTCTimeZone());
+  const int last = static_cast<int>(std::clamp<int64_t>(at.year(), 50, 9999)) + 50;
+  const int year = last - (last - date.year) % 100;
+  const bool too_far =
+      std::tuple(year, date.month, date.day, date.hour, date.minute,
+                 date.second) >
+      std::tuple(last, at.month(), at.day(), at.hour(), at.minute(),
+                 at.second());
+  return too_far ? year - 100 : year;
+}
+
+// The rule in force since 2007, written out because tzdata may be missing.
+chrono::hours PacificLagAtMidnight(chrono::sys_days day) {
+  const chrono::year year = chrono::year_month_day(day).year();
+  const chrono::sys_days spring = year / chrono::March / chrono::Sunday[2];
+  const chrono::sys_days autumn = year / chrono::November / chrono::Sunday[1];
+  return day > spring && day <= autumn ? 7h : 8h;
+}
+
+}  // namespace
+
+Duration Until(const When& when, WallClock now) {
+  const auto* time = std::get_if<absl::Time>(&when);
+  const Duration exact = time != nullptr
+                             ? absl::ToChronoNanoseconds(*time - now())
+                             : *std::get_if<Duration>(&when);
+  if (exact > kForever - 1ms) return kForever;
+  return chrono::ceil<chrono::milliseconds>(std::max(exact, Duration::zero()));
+}
+
+std::optional<Duration> ParseDecimal(std::string_view text, Duration unit) {
+  const std::optional<Decimal> number = TakeDecimal(text);
+  if (!number || !text.empty()) return std::nullopt;
+  return number->Times(unit);
+}
+
+std::optional<Duration> TakeDuration(std::string_view& text) {
+  std::optional<Duration> total;
+  std::string_view rest = text;
+  while (const std::optional<Decimal> number = TakeDecimal(rest)) {
+    Take(rest, " ");
+    const std::optional<Duration> unit = TakeUnit(rest);
+    if (!unit) break;
+    total = SaturatingAdd(total.value_or(0s), number->Times(*unit));
+    text = rest;
+    if (!Take(rest, " and ") && !Take(rest, ", ")) Take(rest, " ");
+  }
+  return total;
+}
+
+std::optional<Duration> ParseDelay(std::string_view text) {
+  if (const auto seconds = ParseDecimal(text, 1s)) return seconds;
+  const std::optional<Duration> delay = TakeDuration(text);
+  return text.empty() ? delay : std::nullopt;
+}
+
+ParsedDate ParseHttpDate(std::string_view text, WallClock now) {
+  const std::string_view weekday = TakeWhile(text, IsLetter);
+  const bool brief = weekday.size() == 3;
+  Fields date;
+  if (brief ? !TakeFields(text, ", dd b yyyy hh:ii:ss GMT", date) &&
+                  !TakeFields(text, " b dd hh:ii:ss yyyy", date) &&
+                  !TakeFields(text, " b  d hh:ii:ss yyyy", date)
+            : !TakeFields(text, ", dd-b-yy hh:ii:ss GMT", date)) {
+    return {.fault =
+                "it is not whole seconds, nor a date such as "
+                "\"Sat, 02 Jan 2027 12:00:30 GMT\""};
+  }
+  if (!text.empty()) return {.fault = "other text follows the date"};
+  if (!brief) date.year = FullYear(date, now());
+  const ParsedDate parsed = date.ToTime();
+  if (!parsed.time) return parsed;
+  const std::string_view actual =
+      kWeekdays[chrono::weekday(date.Date()).c_encoding()];
+  if (weekday != (brief ? actual.substr(0, 3) : actual)) {
+    return {.fault = "the weekday does not match the date"};
+  }
+  return parsed;
+}
+
+ParsedDate ParseTimestamp(std::string_view text) {
+  Fields date;
+  if (!TakeFields(text, "yyyy-mm-dd", date) ||
+      !(Take(text, "T") || Take(text, "t") || Take(text, " ")) ||
+      !TakeFields(text, "hh:ii:ss", date)) {
+    return {.fault = "it is not a time such as 2027-01-02T12:00:00Z"};
+  }
+  const Duration fraction = Decimal{0, TakeFraction(text)}.Times(1s);
+  const int sign = text.starts_with('-') ? -1 : 1;
+  Fields offset;
+  if (text.empty()) return {.fault = "it has no UTC offset; add Z or +hh:mm"};
+  if (!(Take(text, "Z") || Take(text, "z") ||
+        TakeFields(text, sign < 0 ? "-hh:ii" : "+hh:ii", offset)) ||
+      !text.empty() || offset.hour > 23 || offset.minute > 59) {
+    return {.fault = "its UTC offset is not Z, +hh:mm or -hh:mm"};
+  }
+  ParsedDate parsed = date.ToTime();
+  if (parsed.time) {
+    *parsed.time += absl::FromChrono(
+        fraction - sign * chrono::minutes(offset.hour * 60 + offset.minute));
+  }
+  return parsed;
+}
+
+std::optional<absl::Time> FindUtcDate(std::string_view prose) {
+  for (; !prose.empty(); prose.remove_prefix(1)) {
+    std::string_view rest = prose;
+    Fields date;
+    if (!TakeFields(rest, "yyyy-mm-dd", date)) continue;
+    if (!Take(rest, " at ") && !Take(rest, " ")) Take(rest, "T");
+    if (TakeFields(rest, "hh:ii", date)) TakeFields(rest, ":ss", date);
+    if (Take(rest, " UTC") || Take(rest, "Z")) return date.ToTime().time;
+  }
+  return std::nullopt;
+}
+
+std::optional<When> ParseReset(std::string_view text, WallClock now) {
+  std::string_view rest = text;
+  if (const auto number = TakeDecimal(rest); number && rest.empty()) {
+    // No limit resets in 31 years, so a number that large is a Unix time.
+    if (number->whole < 1'000'000'000) return number->Times(1s);
+    const Duration unit = number->whole < 1'000'000'000'000 ? 1000ms : 1ms;
+    return absl::UnixEpoch() + absl::FromChrono(number->Times(unit));
+  }
+  if (rest.starts_with('-')) return ParseTimestamp(text).time;
+  if (rest.size() < text.size()) return ParseDelay(text);
+  return ParseHttpDate(text, now).time;
+}
+
+std::optional<absl::Time> NextDailyReset(ReplyRules::DailyReset reset,
+                                         WallClock now) {
+  const bool pacific = reset == ReplyRules::DailyReset::kPacificMidnight;
+  if (!pacific && reset != ReplyRules::DailyReset::kUtcMidnight) {
+    return std::nullopt;
+  }
+  // The clamp keeps the calendar arithmetic within years 1970 to 9999.
+  const chrono::sys_seconds at(chrono::seconds(
+      std::clamp<int64_t>(absl::ToUnixSeconds(now()), 0, 253'402'300'799)));
+  for (auto day = chrono::floor<chrono::days>(at);; day += chrono::days(1)) {
+    const chrono::sys_seconds midnight =
+        day + (pacific ? PacificLagAtMidnight(day) : 0h);
+    if (midnight > at) {
+      return absl::FromUnixSeconds(midnight.time_since_epoch().count());
+    }
+  }
+}
+
+}  // namespace limiter::internal
