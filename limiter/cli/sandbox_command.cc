@@ -1,0 +1,170 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "limiter/cli/command.h"
+#include "limiter/sandbox/sandbox.h"
+
+namespace limiter::cli {
+namespace {
+
+struct Flags {
+  std::string provider = "openai";
+  sandbox::SandboxOptions options = {
+      .server = {.limits = {.requests_per_minute = 500,
+                            .tokens_per_minute = 450'000}}};
+  bool unlimited = false;
+  std::optional<double> neighbour_spell;
+  std::vector<std::pair<double, double>> changes;
+  std::vector<double> reply_time = {0.3, 30};
+  double stall_time = ToSeconds(options.faults.stall_time);
+  double speed = 1;
+};
+
+absl::StatusOr<sandbox::SandboxOptions> OptionsFrom(const Flags& flags) {
+  const auto preset = sandbox::PresetOptions(flags.provider);
+  if (!preset.ok()) return preset.status();
+  sandbox::SandboxOptions options = flags.options;
+  options.dialect = preset->dialect;
+  sim::ServerOptions& server = options.server;
+  server.counting = preset->server.counting;
+  server.rule = preset->server.rule;
+  server.telling = preset->server.telling;
+  if (flags.unlimited) server.limits = {};
+  if (flags.neighbour_spell) {
+    server.neighbour.spell = FromSeconds(*flags.neighbour_spell);
+  }
+  for (const auto& [after, factor] : flags.changes) {
+    server.changes.push_back({FromSeconds(after), factor});
+  }
+  options.fastest_reply = FromSeconds(flags.reply_time.front());
+  options.slowest_reply = FromSeconds(flags.reply_time.back());
+  options.faults.stall_time = FromSeconds(flags.stall_time);
+  options.clock = FastClock(flags.speed);
+  return options;
+}
+
+int Run(const Flags& flags) {
+  // Blocked before any thread starts, so that only sigwait() sees them.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  // Each call in flight holds a connection.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+
+  const auto options = OptionsFrom(flags);
+  if (!options.ok()) return Fail(options.status());
+  const auto sandbox = sandbox::Sandbox::Start(*options);
+  if (!sandbox.ok()) return Fail(sandbox.status());
+  std::cout << (*sandbox)->url() << '\n' << std::flush;
+  std::cerr << "A simulated provider (" << flags.provider
+            << ") is listening there. Ctrl-C stops it.\n";
+  if (flags.speed != 1) {
+    std::cerr << "Its clock runs at " << flags.speed << " times real speed.\n";
+  }
+
+  int received = 0;
+  sigwait(&signals, &received);
+  std::cerr << '\n' << Summary((*sandbox)->stats());
+  return 0;
+}
+
+void AddLimitFlags(CLI::App& command, Flags& flags) {
+  sim::ServerOptions& server = flags.options.server;
+  sim::Quotas& limits = server.limits;
+  command.option_defaults()->group("Limits, for each model");
+  CLI::Option* unlimited =
+      command.add_flag("--unlimited", flags.unlimited, "Refuse nothing");
+  const auto add = [&](const char* name, std::optional<int64_t>& limit,
+                       const char* help) {
+    command.add_option(name, limit, help)
+        ->default_str(limit ? std::to_string(*limit) : "")
+        ->excludes(unlimited);
+  };
+  add("--rpm", limits.requests_per_minute, "Requests a minute");
+  add("--tpm", limits.tokens_per_minute, "Tokens a minute");
+  add("--input-tpm", limits.input_tokens_per_minute, "Input tokens a minute");
+  add("--output-tpm", limits.output_tokens_per_minute,
+      "Output tokens a minute");
+  add("--rpd", limits.requests_per_day, "Requests a day");
+  add("--tpd", limits.tokens_per_day, "Tokens a day");
+  command.add_option("--neighbour", server.neighbour.share,
+                     "The share that someone else on the key uses");
+  command.add_option("--neighbour-spell", flags.neighbour_spell,
+                     "Seconds that they are active, then idle, in turn");
+  command
+      .add_option("--change", flags.changes,
+                  "SECONDS,FACTOR: scale the limits from then on; repeatable")
+      ->delimiter(',');
+}
+
+void AddFaultFlags(CLI::App& command, Flags& flags) {
+  sandbox::Faults& faults = flags.options.faults;
+  command.option_defaults()->group("Faults, as shares of calls from 0 to 1");
+  command.add_option("--drop", faults.drop, "Hang up with no reply");
+  command.add_option("--truncate", faults.truncate, "Hang up halfway");
+  command.add_option("--stall", faults.stall, "Go silent");
+  command.add_option("--stall-time", flags.stall_time, "For this many seconds")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  command.add_option("--stream-error", faults.stream_error,
+                     "End a stream with an error event");
+  command.add_option("--outage", faults.outage, "Start a run of 5xx replies");
+  command.add_option("--outage-length", faults.outage_length, "Of this many")
+      ->capture_default_str();
+  command.add_option("--spend-cap-after", faults.spend_cap_after,
+                     "Accept this many calls, then report a spend cap");
+}
+
+}  // namespace
+
+void AddSandboxCommand(CLI::App& app) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App& command =
+      AddCommand(app, "sandbox",
+                 "Serve a simulated provider on loopback, and print its URL",
+                 "limiter sandbox --provider anthropic --rpm 50 --port 8080",
+                 [flags] { return Run(*flags); });
+  std::string names;
+  for (const std::string_view name : sim::PresetNames()) {
+    names.append(names.empty() ? "One of " : ", ").append(name);
+  }
+  command.add_option("--provider", flags->provider, names)
+      ->capture_default_str();
+  command.add_option("--port", flags->options.port,
+                     "A free one if absent or 0");
+  command.add_option("--require-key", flags->options.api_key,
+                     "A made-up key that calls must carry");
+  command
+      .add_option("--reply-time", flags->reply_time,
+                  "Seconds, or FASTEST,SLOWEST for a log-uniform spread")
+      ->delimiter(',')
+      ->expected(1, 2)
+      ->check(CLI::NonNegativeNumber)
+      ->default_str("0.3,30");
+  command
+      .add_option("--output-tokens", flags->options.output_tokens,
+                  "Unless the prompt says \"Answer in N tokens\"")
+      ->capture_default_str();
+  command.add_option("--speed", flags->speed, "Run its clock this much faster")
+      ->check(CLI::Range(0.001, 1000.0));
+  command
+      .add_option("--seed", flags->options.seed, "For reply times and faults")
+      ->capture_default_str();
+  AddLimitFlags(command, *flags);
+  AddFaultFlags(command, *flags);
+}
+
+}  // namespace limiter::cli
