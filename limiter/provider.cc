@@ -45,6 +45,9 @@ constexpr ErrorRule kGoogleErrors[] = {
     {.wording = "exceeded its monthly spending cap|credits are depleted",
      .reply_class = kSpendCap},
 };
+constexpr ErrorRule kGroqErrors[] = {
+    {.status = 498, .reply_class = kOverloaded},
+};
 constexpr ErrorRule kOpenRouterErrors[] = {
     // Credit held by calls in flight, recognised without the body.
     {.status = 402,
@@ -115,7 +118,9 @@ constexpr Provider kProviders[] = {
      .enforcement = Enforcement::kBucket,
      .charging = {.refund = Refund::kOnceHeadersShowIt,
                   .cache_reads_count = false},
-     .replies = {.daily_reset = kContinuous, .requests_are_daily = true}},
+     .replies = {.errors = kGroqErrors,
+                 .daily_reset = kContinuous,
+                 .requests_are_daily = true}},
     {.name = "fireworks",
      .hosts = {"api.fireworks.ai"},
      .auth = {.key_variable = "FIREWORKS_API_KEY"},

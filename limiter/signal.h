@@ -97,6 +97,8 @@ struct Signal {
   // The x-should-retry header.
   std::optional<bool> should_retry = std::nullopt;
   PerDimension<LimitReport> limits = {};
+  // A refusal says which kind of limit it is. False for a bare 429.
+  bool explained = false;
   // The dimension that a refusal names.
   std::optional<Dimension> hit = std::nullopt;
   // The limit that was hit, if the error body gives its amount and window.

@@ -4,11 +4,13 @@
 #define LIMITER_HEADERS_TEXT_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 
 namespace limiter::internal {
 
@@ -24,6 +26,30 @@ constexpr bool IsAlnum(char c) { return IsLetter(c) || IsDigit(c); }
 constexpr bool IsSpace(char c) {
   return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
+
+// Accepts C strings, and string types that do not convert to std::string_view.
+template <typename String>
+constexpr std::string_view View(const String& text) {
+  if constexpr (std::is_convertible_v<const String&, std::string_view>) {
+    return text;
+  } else {
+    return {text.data(), static_cast<size_t>(text.size())};
+  }
+}
+
+// The first `kCapacity` bytes of a text, held without allocating.
+template <size_t kCapacity>
+class ShortText {
+ public:
+  void Assign(std::string_view text) {
+    size_ = text.copy(bytes_.data(), kCapacity);
+  }
+  std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, kCapacity> bytes_{};
+  size_t size_ = 0;
+};
 
 constexpr std::string_view Trim(std::string_view text) {
   while (!text.empty() && IsSpace(text.front())) text.remove_prefix(1);

@@ -61,9 +61,9 @@ std::optional<Duration> TakeUnit(std::string_view& text) {
     Duration length;
   };
   static constexpr Unit kUnits[] = {
-      {"s", "sec", "second", 1s},         {"ms", "msec", "millisecond", 1ms},
-      {"m", "min", "minute", 1min},       {"h", "hr", "hour", 1h},
-      {"d", "day", "day", 24h},           {"us", "usec", "microsecond", 1us},
+      {"s", "sec", "second", 1s},       {"ms", "msec", "millisecond", 1ms},
+      {"m", "min", "minute", 1min},     {"h", "hr", "hour", 1h},
+      {"d", "day", "day", 24h},         {"us", "usec", "microsecond", 1us},
       {"ns", "nsec", "nanosecond", 1ns}};
   if (Take(text, "\xC2\xB5s")) return 1us;  // Go writes a micro sign.
   std::string_view word = TakeWhile(text, IsLetter);
@@ -89,14 +89,16 @@ struct Fields {
     if (hour > 23 || minute > 59 || second > 60) {
       return {.fault = "that time of day does not exist"};
     }
-    const chrono::seconds midnight = chrono::sys_days(Date()).time_since_epoch();
+    const chrono::seconds midnight =
+        chrono::sys_days(Date()).time_since_epoch();
     return {absl::FromUnixSeconds(midnight.count() + hour * 3600 + minute * 60 +
                                   second)};
   }
 };
 
-// Reads the front of `text` by `layout`, in which each of y, m, d, h, i and s is
-// a digit of that field, b is a month's name, and the rest stand for themselves.
+// Reads the front of `text` by `layout`, in which each of y, m, d, h, i and s
+// is a digit of that field, b is a month's name, and the rest stand for
+// themselves.
 bool TakeFields(std::string_view& text, std::string_view layout, Fields& out) {
   std::string_view rest = text;
   Fields fields = out;
@@ -104,12 +106,24 @@ bool TakeFields(std::string_view& text, std::string_view layout, Fields& out) {
     if (rest.empty()) return false;
     int* field = nullptr;
     switch (symbol) {
-      case 'y': field = &fields.year; break;
-      case 'm': field = &fields.month; break;
-      case 'd': field = &fields.day; break;
-      case 'h': field = &fields.hour; break;
-      case 'i': field = &fields.minute; break;
-      case 's': field = &fields.second; break;
+      case 'y':
+        field = &fields.year;
+        break;
+      case 'm':
+        field = &fields.month;
+        break;
+      case 'd':
+        field = &fields.day;
+        break;
+      case 'h':
+        field = &fields.hour;
+        break;
+      case 'i':
+        field = &fields.minute;
+        break;
+      case 's':
+        field = &fields.second;
+        break;
       case 'b': {
         const auto* month = std::ranges::find(kMonths, rest.substr(0, 3));
         if (month == kMonths.end()) return false;
@@ -117,7 +131,8 @@ bool TakeFields(std::string_view& text, std::string_view layout, Fields& out) {
         rest.remove_prefix(3);
         continue;
       }
-      default: break;
+      default:
+        break;
     }
     if (field != nullptr ? !IsDigit(rest[0]) : rest[0] != symbol) return false;
     if (field != nullptr) *field = *field * 10 + (rest[0] - '0');
@@ -131,13 +146,13 @@ bool TakeFields(std::string_view& text, std::string_view layout, Fields& out) {
 // The latest year with those two digits that is at most 50 years ahead.
 int FullYear(const Fields& date, absl::Time now) {
   const absl::CivilSecond at = absl::ToCivilSecond(now, absl::UTCTimeZone());
-  const int last = static_cast<int>(std::clamp<int64_t>(at.year(), 50, 9999)) + 50;
+  const int last =
+      static_cast<int>(std::clamp<int64_t>(at.year(), 50, 9999)) + 50;
   const int year = last - (last - date.year) % 100;
   const bool too_far =
       std::tuple(year, date.month, date.day, date.hour, date.minute,
-                 date.second) >
-      std::tuple(last, at.month(), at.day(), at.hour(), at.minute(),
-                 at.second());
+                 date.second) > std::tuple(last, at.month(), at.day(),
+                                           at.hour(), at.minute(), at.second());
   return too_far ? year - 100 : year;
 }
 

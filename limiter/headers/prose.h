@@ -1,0 +1,32 @@
+// The facts that an error states in words.
+
+#ifndef LIMITER_HEADERS_PROSE_H_
+#define LIMITER_HEADERS_PROSE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "limiter/clock.h"
+#include "limiter/headers/error.h"
+#include "limiter/limits.h"
+
+namespace limiter::internal {
+
+// The duration, as written, after "try again in" or the like; or empty.
+std::string_view FindWait(std::string_view message);
+
+// The window and the dimension of the limit that was hit. The first mention
+// counts, since later ones tend to describe a plan that is for sale.
+std::optional<Duration> NamedWindow(const ErrorReport& error);
+std::optional<Dimension> NamedDimension(const ErrorReport& error);
+
+// The size of the limit that was hit.
+std::optional<int64_t> NamedAmount(const ErrorReport& error);
+
+// True for "Limit 30000, Requested 41250".
+bool AsksForMoreThanLimit(std::string_view message);
+
+}  // namespace limiter::internal
+
+#endif  // LIMITER_HEADERS_PROSE_H_
