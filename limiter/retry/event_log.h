@@ -13,7 +13,6 @@
 #include "limiter/clock.h"
 #include "limiter/refusal.h"
 #include "limiter/retry/outcome.h"
-#include "limiter/signal.h"
 
 namespace limiter {
 
@@ -25,8 +24,8 @@ struct Event {
     Instant sent_at = {};
     // When the reply's headers came, or else when the attempt failed.
     Instant received_at = {};
-    Delivery delivery = Delivery::kNotSent;
-    Signal signal = {};
+    // An error from your own send function is reduced to its code.
+    Outcome outcome = {};
   };
 
   int64_t call = 0;

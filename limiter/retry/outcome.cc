@@ -101,9 +101,9 @@ absl::Status CallReport::ToStatus() const {
     return {why.code(), absl::StrCat("not sent: ", why.message())};
   }
   return {why.code(),
-          absl::StrCat(cause.message(), "; stopped after ", attempts,
-                       attempts == 1 ? " attempt: " : " attempts: ",
-                       why.message())};
+          absl::StrCat(
+              cause.message(), "; stopped after ", attempts,
+              attempts == 1 ? " attempt: " : " attempts: ", why.message())};
 }
 
 }  // namespace limiter

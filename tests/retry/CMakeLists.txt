@@ -1,0 +1,1 @@
+limiter_test(retry_test SOURCES decision_test.cc)
