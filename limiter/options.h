@@ -14,6 +14,7 @@
 #include "limiter/clock.h"
 #include "limiter/limits.h"
 #include "limiter/provider.h"
+#include "limiter/quota_source.h"
 #include "limiter/refusal.h"
 
 namespace limiter {
@@ -46,6 +47,10 @@ struct Options {
   // Called once each time the provider stops serving for long: a spend cap or a
   // daily quota. It gets the refusal that callers get, on the clock's thread.
   std::function<void(const Refusal&)> on_alert = nullptr;
+
+  // Shares the quota, the pause and the breaker with other processes. A source
+  // serves one limiter.
+  std::shared_ptr<QuotaSource> source = nullptr;
 
   std::shared_ptr<Clock> clock = SteadyClock();
 };

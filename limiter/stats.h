@@ -54,6 +54,9 @@ struct Stats {
   Counts<ReplyClass, kReplyClasses> replies = {};
   int64_t other_model = 0;  // Replies from a model that was not asked for.
   int64_t rate_cuts = 0;    // Episodes of 429s.
+  // The share of each call's input that is held on top of it, which follows how
+  // far estimates have fallen short of the reported usage.
+  double headroom = 0;
 
   // Calls admitted from the queue, and how long they spent in it.
   int64_t waited = 0;

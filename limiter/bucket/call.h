@@ -1,0 +1,23 @@
+// Internal: what a permit remembers of its call.
+
+#ifndef LIMITER_BUCKET_CALL_H_
+#define LIMITER_BUCKET_CALL_H_
+
+#include <cstdint>
+
+#include "limiter/bucket/amounts.h"
+#include "limiter/clock.h"
+
+namespace limiter::internal {
+
+struct Call {
+  Stamp taken = {};
+  Instant sent;  // When it was admitted, to within the coarse clock's lag.
+  Amounts charge = {};
+  int64_t estimated_input = 0;
+  int64_t choices = 1;
+};
+
+}  // namespace limiter::internal
+
+#endif  // LIMITER_BUCKET_CALL_H_

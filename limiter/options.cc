@@ -1,0 +1,79 @@
+#include "limiter/options.h"
+
+#include <chrono>
+#include <cstddef>
+
+#include "absl/strings/str_cat.h"
+
+namespace limiter {
+namespace {
+
+absl::Status InRange(const char* name, int64_t value, int64_t least,
+                     int64_t most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      name, " is ", value, "; it must be from ", least, " to ", most));
+}
+
+absl::Status ValidateLimits(const std::vector<Limit>& limits) {
+  absl::Status status = InRange(
+      "the number of limits", static_cast<int64_t>(limits.size()), 0, kMaxLimits);
+  for (size_t i = 0; i < limits.size() && status.ok(); ++i) {
+    status = Validate(limits[i]);
+    for (size_t j = 0; j < i; ++j) {
+      if (limits[j].dimension != limits[i].dimension ||
+          limits[j].window != limits[i].window) {
+        continue;
+      }
+      status.Update(absl::InvalidArgumentError(
+          absl::StrCat("limits of ", ToString(limits[j]), " and ",
+                       ToString(limits[i]), " are both given; keep one")));
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+std::vector<Limit> LimitsOf(const Options& options) {
+  const PerDimension<std::optional<int64_t>> per_minute = {
+      options.requests_per_minute, options.tokens_per_minute,
+      options.input_tokens_per_minute, options.output_tokens_per_minute};
+  std::vector<Limit> limits;
+  for (const Dimension dimension : kDimensions) {
+    if (per_minute[dimension]) {
+      limits.push_back({dimension, *per_minute[dimension]});
+    }
+  }
+  limits.insert(limits.end(), options.limits.begin(), options.limits.end());
+  return limits;
+}
+
+absl::Status Validate(const Options& options) {
+  const Provider& provider = options.provider;
+  absl::Status status = ValidateLimits(LimitsOf(options));
+  status.Update(InRange("max_in_flight", options.max_in_flight.value_or(1), 1,
+                        kMaxAmount));
+  status.Update(InRange("max_waiters", options.max_waiters, 0, kMaxAmount));
+  status.Update(InRange("provider.charging.output_multiplier",
+                        provider.charging.output_multiplier, 1, 1000));
+  status.Update(InRange("provider.token_rounding", provider.token_rounding, 1,
+                        kMaxAmount));
+  if (provider.request_slice) {
+    using std::chrono::milliseconds;
+    status.Update(InRange("provider.request_slice, in milliseconds,",
+                          *provider.request_slice / milliseconds(1), 1, 60'000));
+  }
+  const bool headroom_is_a_share =
+      options.headroom >= 0 && options.headroom <= 1;  // Not NaN.
+  if (!headroom_is_a_share) {
+    status.Update(absl::InvalidArgumentError(absl::StrCat(
+        "headroom is ", options.headroom, "; it must be from 0 to 1")));
+  }
+  if (options.clock == nullptr) {
+    status.Update(absl::InvalidArgumentError("clock is null"));
+  }
+  return status;
+}
+
+}  // namespace limiter
