@@ -75,6 +75,9 @@ struct Request {
   std::string body = {};
   // Estimated from the body if absent.
   std::optional<Cost> cost = std::nullopt;
+  // The model that should answer. If empty, it is read from the path, or from
+  // the body while the cost is estimated.
+  std::string model = {};
   // The client's, if absent.
   std::shared_ptr<Limiter> limiter = nullptr;
   std::optional<RetryPolicy> retry = std::nullopt;
