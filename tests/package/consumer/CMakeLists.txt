@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES CXX)
+
+separate_arguments(COMPONENTS)
+list(REMOVE_ITEM COMPONENTS "")
+if(LIMITER_SOURCE)
+  include(FetchContent)
+  FetchContent_Declare(limiter SOURCE_DIR ${LIMITER_SOURCE})
+  FetchContent_MakeAvailable(limiter)
+else()
+  find_package(limiter 0.1 REQUIRED ${COMPONENTS})
+endif()
+
+add_executable(consumer main.cc)
+list(TRANSFORM COMPONENTS PREPEND limiter::)
+target_link_libraries(consumer PRIVATE limiter::limiter ${COMPONENTS})
