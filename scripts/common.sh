@@ -20,7 +20,7 @@ packages_for() {
     test)
       packages_for libraries
       echo libgmock-dev libgtest-dev librapidcheck-dev relacy-dev redis-server
-      echo libasio-dev libcpp-httplib-dev
+      echo libasio-dev libcpp-httplib-dev openssl
       ;;
     bench)
       packages_for libraries
