@@ -1,0 +1,6 @@
+if(TARGET limiter_bodies)
+  find_package(simdjson REQUIRED)
+  limiter_benchmark(estimate_benchmark SOURCES speed.cc LIBRARIES limiter_bodies)
+  add_executable(estimate_accuracy accuracy.cc)
+  target_link_libraries(estimate_accuracy PRIVATE limiter simdjson::simdjson)
+endif()
