@@ -9,7 +9,10 @@
 #include <vector>
 
 #include "limiter/cli/command.h"
+#include "limiter/sandbox/requests.h"
 #include "limiter/sandbox/sandbox.h"
+#include "limiter/sim/trace.h"
+#include "limiter/sim/workload.h"
 
 namespace limiter::cli {
 namespace {
@@ -25,6 +28,8 @@ struct Flags {
   std::vector<double> reply_time = {0.3, 30};
   double stall_time = ToSeconds(options.faults.stall_time);
   double speed = 1;
+  std::optional<std::string> trace;
+  std::optional<double> minutes;
 };
 
 absl::StatusOr<sandbox::SandboxOptions> OptionsFrom(const Flags& flags) {
@@ -47,10 +52,25 @@ absl::StatusOr<sandbox::SandboxOptions> OptionsFrom(const Flags& flags) {
   options.slowest_reply = FromSeconds(flags.reply_time.back());
   options.faults.stall_time = FromSeconds(flags.stall_time);
   options.clock = FastClock(flags.speed);
+  if (absl::Status status = Validate(options); !status.ok()) return status;
   return options;
 }
 
-int Run(const Flags& flags) {
+absl::Status PrintJob(const sandbox::SandboxOptions& options,
+                      const Flags& flags) {
+  const auto text = ReadInput(*flags.trace, sim::kMaxTraceBytes);
+  if (!text.ok()) return text.status();
+  const auto trace = sim::ParseTrace(*text);
+  if (!trace.ok()) return trace.status();
+  sim::WorkloadOptions job;
+  if (flags.minutes) job.quota = FromSeconds(*flags.minutes * 60);
+  const auto workload =
+      sim::MakeWorkload(*trace, options.server, job, options.seed);
+  if (!workload.ok()) return workload.status();
+  return WriteJob(options.dialect, *workload, std::cout);
+}
+
+int Serve(const sandbox::SandboxOptions& options, const Flags& flags) {
   // Blocked before any thread starts, so that only sigwait() sees them.
   sigset_t signals;
   sigemptyset(&signals);
@@ -64,9 +84,7 @@ int Run(const Flags& flags) {
     setrlimit(RLIMIT_NOFILE, &files);
   }
 
-  const auto options = OptionsFrom(flags);
-  if (!options.ok()) return Fail(options.status());
-  const auto sandbox = sandbox::Sandbox::Start(*options);
+  const auto sandbox = sandbox::Sandbox::Start(options);
   if (!sandbox.ok()) return Fail(sandbox.status());
   std::cout << (*sandbox)->url() << '\n' << std::flush;
   std::cerr << "A simulated provider (" << flags.provider
@@ -79,6 +97,27 @@ int Run(const Flags& flags) {
   sigwait(&signals, &received);
   std::cerr << '\n' << Summary((*sandbox)->stats());
   return 0;
+}
+
+int Run(const Flags& flags) {
+  const auto options = OptionsFrom(flags);
+  if (!options.ok()) return Fail(options.status());
+  if (!flags.trace) return Serve(*options, flags);
+  const absl::Status status = PrintJob(*options, flags);
+  return status.ok() ? 0 : Fail(status);
+}
+
+void AddJobFlags(CLI::App& command, Flags& flags) {
+  command.option_defaults()->group("Instead of serving");
+  CLI::Option* trace = command.add_option(
+      "--print-job", flags.trace,
+      "Print a job for this sandbox, with the sizes in a CSV trace");
+  command
+      .add_option("--minutes", flags.minutes,
+                  "Loop the trace for this many minutes' quota")
+      ->check(CLI::PositiveNumber)
+      ->needs(trace)
+      ->excludes("--unlimited");
 }
 
 void AddLimitFlags(CLI::App& command, Flags& flags) {
@@ -165,6 +204,7 @@ void AddSandboxCommand(CLI::App& app) {
       ->capture_default_str();
   AddLimitFlags(command, *flags);
   AddFaultFlags(command, *flags);
+  AddJobFlags(command, *flags);
 }
 
 }  // namespace limiter::cli

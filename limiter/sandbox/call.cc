@@ -19,8 +19,8 @@ using Json = simdjson::dom::element;
 constexpr int64_t kMaxOutputTokens = 1'000'000;
 constexpr int64_t kMaxCompletions = 128;
 constexpr int64_t kMaxVectors = 2048;
-constexpr int64_t kAttachmentTokens =
-    765;  // An image of 1024 x 1024 on GPT-4o.
+// An image of 1024 x 1024 on GPT-4o.
+constexpr int64_t kAttachmentTokens = 765;
 constexpr size_t kMaxModelBytes = 256;
 
 // The path is `before`, or else `before`, the model's name and `after`.
@@ -259,6 +259,8 @@ absl::Status CheckCredentials(Dialect dialect, const HttpRequest& request,
         return absl::InvalidArgumentError(
             "anthropic-version: header is required.");
       }
+      // Its SDKs have sent the key in each of these.
+      if (expect("authorization", "Bearer ").ok()) return absl::OkStatus();
       return expect("x-api-key", "");
     case Dialect::kAzure:
       // The v1 endpoints have no version, and take OpenAI's header too.

@@ -81,6 +81,9 @@ class Playback {
     evbuffer* unsent = bufferevent_get_output(socket);
     evbuffer_unfreeze(unsent, /*at_front=*/1);
     evbuffer_write(unsent, bufferevent_getfd(socket));
+    // Inside its own callback, libevent would watch the closed socket for a
+    // while.
+    bufferevent_disable(socket, EV_READ | EV_WRITE);
     evhttp_connection_free(connection);
   }
 

@@ -8,7 +8,8 @@
 namespace limiter::sandbox {
 
 Sandbox::Sandbox(const SandboxOptions& options)
-    : service_(options, options.clock->Now(), absl::Now()) {}
+    : started_(options.clock->Now()),
+      service_(options, started_, absl::Now()) {}
 
 absl::StatusOr<std::unique_ptr<Sandbox>> Sandbox::Start(
     const SandboxOptions& options) {

@@ -33,12 +33,16 @@ class Sandbox {
   std::string url() const;
   int port() const { return http_->port(); }
 
+  // On its clock. The times in its statistics count from then.
+  Instant started() const { return started_; }
+
   // Also served as JSON, by GET /stats.
   SandboxStats stats() const;
 
  private:
   explicit Sandbox(const SandboxOptions& options);
 
+  const Instant started_;
   mutable std::mutex mutex_;
   Service service_;
   std::unique_ptr<HttpServer> http_;  // Last, so that it stops first.
