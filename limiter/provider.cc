@@ -162,7 +162,8 @@ constexpr Provider kProviders[] = {
      .replies = {.errors = kAlibabaErrors}},
     {.name = "litellm",
      .enforcement = Enforcement::kRollingWindow,
-     .charging = kUndocumented},
+     .charging = kUndocumented,
+     .replies = {.errors = kGoogleErrors}},
     {.name = "vllm", .charging = kUndocumented},
 };
 

@@ -66,6 +66,8 @@ class WaitHint {
   // forbids and the official SDKs honour.
   bool conforming() const { return conforming_; }
 
+  friend bool operator==(const WaitHint&, const WaitHint&) = default;
+
  private:
   Source source_;
   bool conforming_;
@@ -111,6 +113,8 @@ struct Signal {
   bool other_model = false;
   std::optional<Usage> usage = std::nullopt;
   BodyState body = BodyState::kUnread;
+
+  friend bool operator==(const Signal&, const Signal&) = default;
 };
 
 }  // namespace limiter

@@ -1,5 +1,6 @@
 #include "limiter/headers/error.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "limiter/headers/pattern.h"
@@ -16,15 +17,18 @@ constexpr ErrorRule kDecisiveCodes[] = {
     {.code = "in flight budget|slow down", .reply_class = kRateLimited},
     {.code = "insufficient quota|insufficient balance|insufficient credit*|"
              "insufficient funds|credit balance|spend limit|spending limit|"
-             "usage limit exceeded|billing|budget exceeded|budget exhausted|"
-             "blocked api access|payment required",
+             "usage limit exceeded|usage limit reached|exceeded current quota|"
+             "billing|budget exceeded|budget exhausted|blocked api access|"
+             "payment required|insufficient user quota",
      .reply_class = kSpendCap},
-    {.code = "context length|context window|too large|above max length",
+    {.code = "context length|context window|context exceeded|context size|"
+             "too large|too long|above max length|max tokens per request",
      .reply_class = kTooLarge},
     {.code = "overloaded|capacity exceeded|capacity exhausted|no capacity|"
              "queue exceeded|resource unavailable",
      .reply_class = kOverloaded},
-    {.code = "model not ready|model timeout", .reply_class = kRetryableError},
+    {.code = "model not ready|model timeout|model stream error",
+     .reply_class = kRetryableError},
 };
 
 // Codes that stand in for a status, inside a 200.
@@ -38,7 +42,8 @@ constexpr ErrorRule kStatusCodes[] = {
     {.code = "server error|api error|internal|timeout|deadline exceeded|"
              "aborted|stream error|upstream|bad gateway|disconnected",
      .reply_class = kRetryableError},
-    {.wording = "server error|internal error|timeout|timed out|try again|retry",
+    {.wording = "server error|server had an error|internal error|timeout|"
+                "timed out|connection|try again|retry",
      .reply_class = kRetryableError},
 };
 
@@ -57,34 +62,40 @@ constexpr ErrorRule kSizeWording[] = {
      .reply_class = kTooLarge},
 };
 
-// Wording never outranks a wait hint, and a mention of billing or credits is
-// not enough: throttles advertise both.
-constexpr ErrorRule kMoneyWording[] = {
-    {.wording =
-         "insufficient balance|insufficient credit*|insufficient funds|"
-         "insufficient quota|out of credit*|no credit*|not enough credit*|"
-         "all available credits|requires more credits|credits exhausted|"
-         "key limit exceeded|billing hard limit|billing not active|"
-         "spend limit reached|budget exceeded|exceeded budget",
-     .max_wait = 0s,
-     .reply_class = kSpendCap},
-    {.wording = "credit balance|account balance|credits are|credits have & "
-                "too low|depleted|exhausted|insufficient|used up|run out",
-     .max_wait = 0s,
-     .reply_class = kSpendCap},
-    {.wording = "spend limit*|spend cap|spending limit*|spending cap|budget "
-                "limit|max budget|monthly budget|budget has been|api usage "
-                "limit*|monthly limit|monthly quota|monthly usage|per month & "
-                "reach*|exceed*|exhausted|hit",
-     .unless = "thinking|budget tokens",
-     .max_wait = 0s,
-     .reply_class = kSpendCap},
-    // OpenAI's sentence, wrapped by a gateway. Gemini's is a throttle.
-    {.wording = "exceeded your current quota & openai",
-     .unless = "resource exhausted|gemini|google*",
-     .max_wait = 0s,
-     .reply_class = kSpendCap},
+// Throttles use these words too, so they count only where nothing is throttled.
+constexpr ErrorRule kLooseSizeWording[] = {
+    {.wording = "prompt*|input*|messages|conversation|context & "
+                "token*|length & "
+                "exceed*|too long|too many|reduce the length|longer than|"
+                "reduce the input|maximum prompt length|max new tokens must",
+     .unless = "quota|thinking|schema",
+     .reply_class = kTooLarge},
+    {.wording = "model token limit|range of input length",
+     .reply_class = kTooLarge},
 };
+
+// Tried on each sentence. Wording never outranks a wait hint, and a mention of
+// billing or credits is not enough: throttles advertise both.
+constexpr std::string_view kMoneyWording[] = {
+    "insufficient balance|insufficient credit*|insufficient funds|"
+    "insufficient quota|out of credit*|no credit*|not enough credit*|"
+    "have any credits|all available credits|requires more credits|"
+    "key limit exceeded|billing hard limit|billing not active|"
+    "budget exceeded|exceeded budget|payment required",
+
+    "balance|credits & too low|depleted|exhausted|insufficient|used up|run out",
+
+    "spend limit*|spend cap|spending limit*|spending cap|budget limit|"
+    "max budget|monthly budget|budget has been|api usage limit*|"
+    "monthly limit|monthly quota|monthly usage|included credits|weekly limit|"
+    "weekly usage|tokens per month|requests per month|calls per month|"
+    "calls month & reach*|exceed*|exhausted|hit|limited to",
+
+    // OpenAI's sentence, wrapped by a gateway. Gemini's is a throttle.
+    "exceeded your current quota & openai",
+};
+constexpr std::string_view kNotAboutMoney =
+    "to avoid|if you|thinking|budget tokens|gemini exception|vertex*";
 
 constexpr ErrorRule kCapacityWording[] = {
     {.wording = "overloaded|high demand|high traffic|heavy load|peak load|"
@@ -92,7 +103,8 @@ constexpr ErrorRule kCapacityWording[] = {
                 "insufficient capacity|tier capacity|capacity exhausted|"
                 "resource unavailable|temporarily unable|limited upstream|"
                 "no deployments available|no healthy deployment*|queue is full|"
-                "server is busy|servers are busy|too busy",
+                "server is busy|servers are busy|server busy|service is busy|"
+                "model is busy|too busy|high load|sufficient resources",
      .reply_class = kOverloaded},
     {.wording = "capacity exceeded",
      .unless = "provisioned|your",
@@ -105,7 +117,7 @@ constexpr ErrorRule kCapacityWording[] = {
 
 // An error that quotes the request back could hold any phrase at all.
 constexpr std::string_view kEchoes =
-    "invalid value|invalid type|invalid parameter|unknown parameter|"
+    "invalid value|invalid type|unknown parameter|"
     "unrecognized|unsupported|does not exist|not found|input value";
 
 constexpr std::string_view kPriceOfOneRequest =
@@ -126,15 +138,31 @@ std::optional<ReplyClass> FirstMatch(std::span<const ErrorRule> rules,
   return std::nullopt;
 }
 
-// The class before the message is considered.
+bool SaysOutOfMoney(std::string_view message, Duration wait) {
+  while (wait <= 0s && !message.empty()) {
+    const std::string_view sentence =
+        message.substr(0, std::min(message.find(". "), message.find('\n')));
+    message.remove_prefix(std::min(sentence.size() + 1, message.size()));
+    for (const std::string_view pattern : kMoneyWording) {
+      if (Matches(sentence, pattern) && !Matches(sentence, kNotAboutMoney)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+// The class before the details of the message are considered.
 ReplyClass BaseClass(const ErrorReport& error, Duration wait) {
   if (error.status == 0) {
     return FirstMatch(kStatusCodes, error, wait).value_or(kFatalError);
   }
   const ReplyClass by_status = ClassOfStatus(error.status);
-  return by_status == kFatalError && Matches(error.codes, kThrottleCodes)
-             ? kRateLimited
-             : by_status;
+  if (by_status == kSpendCap || by_status == kTooLarge) return by_status;
+  const bool throttled =
+      Matches(error.codes, kThrottleCodes) ||
+      (error.status == 403 && Matches(error.message, "rate limit exceeded"));
+  return throttled ? kRateLimited : by_status;
 }
 
 // Which kind of refusal a throttle really is, if it says.
@@ -148,7 +176,7 @@ std::optional<ReplyClass> RefineThrottle(const ErrorReport& error,
   if (window && *window < 24h) return kRateLimited;
   // A budget can be daily too, but "per day" counts requests or tokens.
   if (!Matches(error.message, "per day") &&
-      FirstMatch(kMoneyWording, error, wait)) {
+      SaysOutOfMoney(error.message, wait)) {
     return kSpendCap;
   }
   if (window) return kDailyQuota;
@@ -159,12 +187,16 @@ std::optional<ReplyClass> Refine(ReplyClass base, const ErrorReport& error,
                                  Duration wait) {
   if (base == kRateLimited) return RefineThrottle(error, wait);
   if (base == kSpendCap || base == kTooLarge) return base;
-  if (base == kFatalError && Matches(error.message, kEchoes)) return base;
-  if (FirstMatch(kSizeWording, error, wait)) return kTooLarge;
-  if (base == kFatalError && FirstMatch(kMoneyWording, error, wait)) {
-    return kSpendCap;
+  if (base == kFatalError &&
+      (Matches(error.message, kEchoes) || Matches(error.codes, kEchoes))) {
+    return base;
   }
-  if (base == kFatalError && error.status != 0) return base;
+  if (FirstMatch(kSizeWording, error, wait)) return kTooLarge;
+  if (base == kFatalError) {
+    if (SaysOutOfMoney(error.message, wait)) return kSpendCap;
+    if (FirstMatch(kLooseSizeWording, error, wait)) return kTooLarge;
+    if (error.status != 0) return base;
+  }
   return FirstMatch(kCapacityWording, error, wait);
 }
 

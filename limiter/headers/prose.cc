@@ -19,11 +19,13 @@ struct Meaning {
 };
 
 constexpr Meaning<Duration> kWindows[] = {
-    {"per sec|per second|rps|qps", 1s},
-    {"per min|per minute|per 60s|rpm|tpm|itpm|otpm|qpm", 1min},
-    {"per hour|hourly|rph|tph", 1h},
-    {"per day|per 86400s|by day|daily|rpd|tpd|per 24 hours|requests day|"
-     "tokens day|for today|for the day",
+    {"per sec|per second|per 1 second|requests sec*|rps|qps", 1s},
+    {"per min|per minute|per 1 minute|per 60s|by minute|requests min|"
+     "requests minute|tokens min|calls minute|rpm|tpm|itpm|otpm|qpm",
+     1min},
+    {"per hour|per 1 hour|hourly|rph|tph", 1h},
+    {"per day|per 1 day|per 86400s|per 24 hours|by day|requests day|"
+     "tokens day|daily|today's|for today|requests today|for the day|rpd|tpd",
      24h},
 };
 
@@ -64,7 +66,9 @@ void AfterEach(std::string_view text, std::string_view phrases, Read read) {
   while (const std::optional<Match> match = FindPhrase(text, phrases, from)) {
     from = match->end;
     std::string_view rest = text.substr(from);
-    TakeWhile(rest, [](char c) { return c == ' ' || c == ':' || c == '='; });
+    TakeWhile(rest, [](char c) {
+      return c == ' ' || c == ':' || c == '=' || c == '"';
+    });
     if (read(rest)) return;
   }
 }
@@ -99,8 +103,9 @@ std::optional<int64_t> AmountAfter(std::string_view message,
 std::string_view FindWait(std::string_view message) {
   std::string_view wait;
   AfterEach(message,
-            "try again in|try again after|retry in|retry after|please wait",
+            "again in|again after|retry in|retry after|retry delay|wait",
             [&](std::string_view text) {
+              Take(text, "about ");
               std::string_view rest = text;
               if (TakeDuration(rest)) {
                 wait = text.substr(0, text.size() - rest.size());
@@ -111,6 +116,8 @@ std::string_view FindWait(std::string_view message) {
 }
 
 std::optional<Duration> NamedWindow(const ErrorReport& error) {
+  // Google's list of every quota that was hit, wrapped as text by a gateway.
+  if (Matches(error.message, "quota id & per day")) return 24h;
   return FirstMention(error, kWindows);
 }
 

@@ -128,7 +128,7 @@ void HeaderReader::Start(int status) {
 }
 
 void HeaderReader::AddLine(std::string_view line) {
-  if (internal::Take(line, "HTTP/")) {
+  if (internal::Is(line.substr(0, 5), "http/")) {
     internal::TakeUntil(line, ' ');
     line = internal::Trim(line);
     const int64_t status = internal::TakeInteger(line).value_or(0);
@@ -211,10 +211,13 @@ Signal HeaderReader::Conclude(const ErrorReport* error) const {
   if (success && error == nullptr) return signal;
 
   ErrorReport report = error != nullptr ? *error : ErrorReport();
-  if (!success && status_ != 0) report.status = status_;
+  // A gateway may pass on its upstream's 429 as a failure of its own.
+  const bool wrapped = status_ >= 500 && report.status == 429;
+  if (!success && status_ != 0 && !wrapped) report.status = status_;
   if (error == nullptr && status_ == 0) report.status = 500;
-  if (internal::ClassOfStatus(report.status) == ReplyClass::kOk)
+  if (internal::ClassOfStatus(report.status) == ReplyClass::kOk) {
     report.status = 0;
+  }
   if (report.codes.empty()) report.codes = error_type_.view();
   for (std::string_view* text :
        {&report.codes, &report.message, &report.quota, &report.retry_delay}) {
