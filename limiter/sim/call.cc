@@ -63,4 +63,22 @@ Duration QuotaUse::tightest() const {
   return FromSeconds(seconds);
 }
 
+double QuotaUse::ShareOfOffer(Duration elapsed) const {
+  double refill = ToSeconds(elapsed);  // In seconds at the stated rate.
+  double factor = 1;
+  for (const LimitChange& change : server_.changes) {
+    refill += (change.factor - factor) *
+              std::max(0.0, ToSeconds(elapsed - change.after));
+    factor = change.factor;
+  }
+  double share = 0;
+  for (const auto& [quota, used] : used_) {
+    const double offer = static_cast<double>(quota.amount) *
+                         (ToSeconds(Depth(quota, server_)) + refill) /
+                         ToSeconds(quota.window);
+    share = std::max(share, used / offer);
+  }
+  return share;
+}
+
 }  // namespace limiter::sim

@@ -38,6 +38,9 @@ class QuotaUse {
   void Add(const Call& call);
   // How long the tightest limit takes to grant it all, at its stated rate.
   Duration tightest() const;
+  // Its share of what the tightest limit offered in the first `elapsed`: what
+  // it held at the start, and its rate from then on.
+  double ShareOfOffer(Duration elapsed) const;
 
  private:
   const ServerOptions& server_;

@@ -42,8 +42,9 @@ void Meter::AdvanceTo(Instant now) {
 void Meter::Take(double amount) {
   used_ += amount;
   if (counting_ != Counting::kRolling) return;
-  if (entries_.empty() || entries_.back().time != now_)
+  if (entries_.empty() || entries_.back().time != now_) {
     entries_.push_back({now_});
+  }
   entries_.back().amount += amount;
 }
 

@@ -112,10 +112,12 @@ void AddAnthropicGroups(const Reply& reply, absl::Time start,
 
 std::optional<Duration> RetryAfter(const Reply& reply, Telling telling) {
   if (reply.verdict == Reply::Verdict::kAccepted ||
-      telling == Telling::kNothing)
+      telling == Telling::kNothing) {
     return std::nullopt;
-  if (reply.verdict != Reply::Verdict::kTooLarge)
+  }
+  if (reply.verdict != Reply::Verdict::kTooLarge) {
     return ceil<seconds>(reply.wait);
+  }
   if (telling == Telling::kAzureHeaders) return std::chrono::hours(24);
   return std::nullopt;
 }

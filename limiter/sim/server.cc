@@ -32,10 +32,8 @@ Server::Server(ServerOptions options, Instant start)
       neighbour_due_(options_.neighbour.share > 0 ? start + kNeighbourStep
                                                   : kNever) {
   for (const Quota& quota : List(options_.limits)) {
-    meters_.emplace_back(
-        quota, options_.counting,
-        quota.window == kMinute ? options_.burst : quota.window, options_.phase,
-        start);
+    meters_.emplace_back(quota, options_.counting, Depth(quota, options_),
+                         options_.phase, start);
   }
   const std::optional<int64_t> requests = options_.limits.requests_per_minute;
   if (options_.counting == Counting::kSliced && requests) {
@@ -61,8 +59,9 @@ Reply Server::Receive(const Call& call, Instant now) {
     if (shortage.wait == kForever) {
       reply.verdict = Reply::Verdict::kTooLarge;
       if (options_.rule != ChargeRule::kOpenAi &&
-          options_.rule != ChargeRule::kAzure)
+          options_.rule != ChargeRule::kAzure) {
         reply.status = 413;
+      }
     } else {
       reply.verdict = reply.hit.quota.window > kMinute
                           ? Reply::Verdict::kDailyQuota
@@ -181,11 +180,13 @@ void Server::Accept(const Call& call) {
 
 void Server::CountRefusal() {
   if (options_.rule != ChargeRule::kOpenAi &&
-      options_.rule != ChargeRule::kAzure)
+      options_.rule != ChargeRule::kAzure) {
     return;
+  }
   for (Meter& meter : meters_) {
-    if (meter.quota().unit == Unit::kRequests && meter.left() >= 1)
+    if (meter.quota().unit == Unit::kRequests && meter.left() >= 1) {
       meter.Take(1);
+    }
   }
 }
 

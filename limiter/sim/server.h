@@ -33,6 +33,11 @@ class Server {
   // returns that instant; nullopt if there is none within two days.
   std::optional<Instant> AcceptWhenItFits(const Call& call, Instant now);
 
+  // Whether `call` is more than a limit holds, as the limits last stood.
+  bool IsTooLarge(const Call& call) const {
+    return WorstShortage(call).wait == kForever;
+  }
+
   const ServerOptions& options() const { return options_; }
 
  private:

@@ -1,5 +1,8 @@
 #include "limiter/sim/server_options.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -47,6 +50,12 @@ absl::Status OutOfRange(const char* rule, T value) {
 
 }  // namespace
 
+const char* Name(Unit unit) {
+  constexpr const char* kNames[] = {"requests", "tokens", "input tokens",
+                                    "output tokens"};
+  return kNames[static_cast<size_t>(unit)];
+}
+
 std::vector<Quota> List(const Quotas& quotas) {
   std::vector<Quota> list;
   const auto add = [&](Unit unit, std::optional<int64_t> amount,
@@ -60,6 +69,31 @@ std::vector<Quota> List(const Quotas& quotas) {
   add(Unit::kRequests, quotas.requests_per_day, 24h);
   add(Unit::kTokens, quotas.tokens_per_day, 24h);
   return list;
+}
+
+Quotas Scaled(Quotas quotas, double factor) {
+  for (auto* limit :
+       {&quotas.requests_per_minute, &quotas.tokens_per_minute,
+        &quotas.input_tokens_per_minute, &quotas.output_tokens_per_minute,
+        &quotas.requests_per_day, &quotas.tokens_per_day}) {
+    if (*limit) {
+      *limit =
+          std::max(1LL, std::llround(static_cast<double>(**limit) * factor));
+    }
+  }
+  return quotas;
+}
+
+const char* ProfileFor(ChargeRule rule) {
+  constexpr const char* kNames[] = {"generic", "default", "openai", "anthropic",
+                                    "bedrock", "azure",   "gemini"};
+  return kNames[static_cast<size_t>(rule)];
+}
+
+Duration Depth(const Quota& quota, const ServerOptions& server) {
+  return server.counting == Counting::kBucket && quota.window == 1min
+             ? server.burst
+             : quota.window;
 }
 
 absl::Status Validate(const Quotas& quotas) {
@@ -107,23 +141,29 @@ absl::Status Validate(const ServerOptions& options) {
 
 absl::StatusOr<ServerOptions> FindPreset(std::string_view name) {
   const std::string wanted = absl::AsciiStrToLower(std::string(name));
-  std::string names;
   for (const Preset& preset : kPresets) {
     if (preset.name == wanted) {
       return ServerOptions{.counting = preset.counting,
                            .rule = preset.rule,
                            .telling = preset.telling};
     }
-    names.append(names.empty() ? "" : ", ").append(preset.name);
   }
-  return absl::InvalidArgumentError(absl::StrCat("no server is called \"",
-                                                 absl::CHexEscape(wanted),
-                                                 "\"; there are ", names));
+  return absl::InvalidArgumentError(
+      absl::StrCat("no server is called \"", absl::CHexEscape(wanted),
+                   "\"; there are ", PresetList()));
 }
 
 std::vector<std::string_view> PresetNames() {
   std::vector<std::string_view> names;
   for (const Preset& preset : kPresets) names.push_back(preset.name);
+  return names;
+}
+
+std::string PresetList() {
+  std::string names;
+  for (const Preset& preset : kPresets) {
+    names.append(names.empty() ? "" : ", ").append(preset.name);
+  }
   return names;
 }
 

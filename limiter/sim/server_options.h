@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,6 +29,9 @@ struct Quotas {
 
 enum class Unit : uint8_t { kRequests, kTokens, kInputTokens, kOutputTokens };
 
+// "requests", "tokens", "input tokens" or "output tokens".
+const char* Name(Unit unit);
+
 struct Quota {
   Unit unit = Unit::kRequests;
   int64_t amount = 0;
@@ -36,6 +40,9 @@ struct Quota {
 
 // Those that are present, in the order of their declaration.
 std::vector<Quota> List(const Quotas& quotas);
+
+// Each limit times `factor`, and at least 1. Requires `factor` <= 1000.
+Quotas Scaled(Quotas quotas, double factor);
 
 enum class Counting : uint8_t {
   kBucket,   // Refilled continuously; starts full.
@@ -55,6 +62,9 @@ enum class ChargeRule : uint8_t {
   kAzure,      // Input plus `max_tokens`. Refused calls count.
   kGemini,     // Input alone.
 };
+
+// The name of the limiter's provider profile that charges by `rule`.
+const char* ProfileFor(ChargeRule rule);
 
 enum class Telling : uint8_t {
   // Limit headers on every reply, and Retry-After on a 429.
@@ -98,6 +108,9 @@ struct ServerOptions {
   std::vector<LimitChange> changes = {};  // In order of time.
 };
 
+// How much of `quota` can be taken at once, as the time in which it accrues.
+Duration Depth(const Quota& quota, const ServerOptions& server);
+
 // InvalidArgument, naming the value, if one is out of range.
 absl::Status Validate(const Quotas& quotas);
 absl::Status Validate(const ServerOptions& options);
@@ -106,6 +119,7 @@ absl::Status Validate(const ServerOptions& options);
 // may be in any letter case, and the error lists the names.
 absl::StatusOr<ServerOptions> FindPreset(std::string_view name);
 std::vector<std::string_view> PresetNames();
+std::string PresetList();  // The names, with commas between.
 
 }  // namespace limiter::sim
 

@@ -73,8 +73,9 @@ std::optional<Layout> FindLayout(std::string_view line) {
   for (const char separator : {',', ';', '\t', '|'}) {
     if (line.find(separator) == std::string_view::npos) continue;
     Layout layout = AsHeader(line, separator);
-    if (layout.Find("inputtokens") && layout.Find("outputtokens"))
+    if (layout.Find("inputtokens") && layout.Find("outputtokens")) {
       return layout;
+    }
   }
   return std::nullopt;
 }
@@ -137,7 +138,11 @@ absl::StatusOr<Trace> ParseTrace(std::string_view text) {
       continue;
     }
     const Fields fields = Split(line, layout->separator);
-    if (fields.empty() || fields.front().starts_with('#')) continue;
+    // A spreadsheet's "#N/A" in a full row is an error, not a comment.
+    if (fields.empty() || (fields.front().starts_with('#') &&
+                           fields.size() != layout->names.size())) {
+      continue;
+    }
     const absl::StatusOr<TraceRow> row = ReadRow(fields, *layout);
     if (row.ok()) {
       trace.push_back(*row);
@@ -152,8 +157,9 @@ absl::StatusOr<Trace> ParseTrace(std::string_view text) {
         "the trace has no header line such as "
         "arrival_ms,input_tokens,output_tokens");
   }
-  if (trace.empty())
+  if (trace.empty()) {
     return absl::InvalidArgumentError("the trace has a header and no rows");
+  }
   std::ranges::stable_sort(trace, {}, &TraceRow::arrival);
   const Duration first = trace.front().arrival;
   for (TraceRow& row : trace) row.arrival -= first;

@@ -30,7 +30,7 @@ inline constexpr size_t kMaxTraceBytes = size_t{256} << 20;
 // Reads CSV text with the columns input_tokens, output_tokens and, optionally,
 // arrival_ms, in any order and letter case. Fields may be separated by commas,
 // semicolons, tabs or bars. Other columns, lines above the header, blank lines
-// and lines that start with # are ignored. An error names the line and value.
+// and # comments are ignored. An error names the line and value.
 absl::StatusOr<Trace> ParseTrace(std::string_view text);
 
 }  // namespace limiter::sim

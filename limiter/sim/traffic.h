@@ -4,6 +4,7 @@
 #define LIMITER_SIM_TRAFFIC_H_
 
 #include <cstdint>
+#include <utility>
 
 #include "limiter/sim/trace.h"
 
@@ -16,6 +17,11 @@ enum class Traffic : uint8_t {
   kCode,         // Up to 7,500 in; short answers.
   kLongContext,  // About 8,000 in, and one in a hundred above 100,000.
 };
+
+inline constexpr std::pair<const char*, Traffic> kTrafficNames[] = {
+    {"chat", Traffic::kChat},
+    {"code", Traffic::kCode},
+    {"long", Traffic::kLongContext}};
 
 // Independent rows that arrive at random, three a second. Requires `rows` > 0.
 Trace GenerateTrace(Traffic traffic, uint64_t seed, int rows = 2000);

@@ -11,6 +11,8 @@
 namespace limiter::sim {
 namespace {
 
+constexpr Duration kLongestSpan = std::chrono::days(31);
+
 absl::Status Validate(const WorkloadOptions& options) {
   if (options.quota && *options.quota <= Duration::zero()) {
     return absl::InvalidArgumentError("the job's length must be above 0");
@@ -55,6 +57,11 @@ absl::StatusOr<Workload> MakeWorkload(const Trace& trace,
                                       const WorkloadOptions& options,
                                       uint64_t seed) {
   if (absl::Status status = Validate(options); !status.ok()) return status;
+  if (options.quota && List(server.limits).empty()) {
+    return absl::InvalidArgumentError(
+        "a job's length is measured in the server's quota, so the server needs "
+        "a limit");
+  }
   Random random(seed, Random::Use::kWorkload);
   size_t row = options.quota ? static_cast<size_t>(random.Uniform(
                                    0, static_cast<double>(trace.size())))
@@ -69,13 +76,19 @@ absl::StatusOr<Workload> MakeWorkload(const Trace& trace,
           absl::StrCat("the job has over ", kMaxRequests,
                        " requests; shorten it or lower the server's limits"));
     }
+    if (ready > kLongestSpan) {
+      return absl::InvalidArgumentError(
+          "the requests arrive over more than 31 days; is arrival_ms in "
+          "milliseconds?");
+    }
     workload.push_back(MakeRequest(trace[row], options, random));
     workload.back().ready = ready;
     use.Add(workload.back().call);
     const size_t next = (row + 1) % trace.size();
-    if (options.timed && next != 0)
+    if (options.timed && next != 0) {
       ready = After(Instant(ready), trace[next].arrival - trace[row].arrival)
                   .time_since_epoch();
+    }
     row = next;
   }
   return workload;

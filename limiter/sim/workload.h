@@ -40,9 +40,10 @@ struct WorkloadOptions {
   Duration slowest_reply = std::chrono::seconds(30);
 };
 
-inline constexpr int64_t kMaxRequests = 20'000'000;
+inline constexpr int64_t kMaxRequests = 10'000'000;
 
-// Fails if an option is out of range or `quota` takes over kMaxRequests.
+// Fails if an option is out of range, or if the job would have more than
+// kMaxRequests or arrivals over more than 31 days.
 absl::StatusOr<Workload> MakeWorkload(const Trace& trace,
                                       const ServerOptions& server,
                                       const WorkloadOptions& options,

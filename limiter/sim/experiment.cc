@@ -1,0 +1,39 @@
+#include "limiter/sim/experiment.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "limiter/sim/random.h"
+
+namespace limiter::sim {
+
+absl::StatusOr<Experiment> Prepare(Scenario scenario, const Trace& trace,
+                                   uint64_t seed) {
+  absl::Status status = Validate(scenario.server);
+  status.Update(Validate(scenario.given));
+  if (!status.ok()) return status;
+  if (List(scenario.server.limits).empty()) {
+    return absl::InvalidArgumentError("the server needs at least one limit");
+  }
+  if (scenario.clients < 1 || scenario.clients > 1000) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "there must be from 1 to 1000 clients, not ", scenario.clients));
+  }
+  scenario.server.phase = Random(seed, Random::Use::kPhase).Uniform();
+  absl::StatusOr<Workload> workload =
+      MakeWorkload(trace, scenario.server, scenario.workload, seed);
+  if (!workload.ok()) return workload.status();
+  const Duration earliest = EarliestFinish(*workload, scenario.server);
+  return Experiment{std::move(scenario), seed, *std::move(workload), earliest};
+}
+
+Quota MainQuota(const Experiment& experiment) {
+  const std::vector<Quota> quotas = List(experiment.scenario.server.limits);
+  const auto on_tokens = std::ranges::find_if(
+      quotas, [](const Quota& quota) { return quota.unit != Unit::kRequests; });
+  return on_tokens != quotas.end() ? *on_tokens : quotas.front();
+}
+
+}  // namespace limiter::sim

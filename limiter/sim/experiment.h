@@ -1,0 +1,42 @@
+// One job against one server: what every strategy is given alike.
+
+#ifndef LIMITER_SIM_EXPERIMENT_H_
+#define LIMITER_SIM_EXPERIMENT_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "limiter/clock.h"
+#include "limiter/sim/server_options.h"
+#include "limiter/sim/trace.h"
+#include "limiter/sim/workload.h"
+
+namespace limiter::sim {
+
+struct Scenario {
+  ServerOptions server = {};
+  Quotas given = {};  // The limits that each client is told.
+  WorkloadOptions workload = {};
+  // Clients share the key and one backlog, and know nothing of each other.
+  int clients = 1;
+};
+
+struct Experiment {
+  Scenario scenario = {};
+  uint64_t seed = 0;
+  Workload workload = {};
+  Duration earliest = Duration::zero();  // See EarliestFinish().
+};
+
+// `seed` decides everything that is random, the server's phase included. Fails
+// if a value in `scenario` is out of range, or the server has no limit.
+absl::StatusOr<Experiment> Prepare(Scenario scenario, const Trace& trace,
+                                   uint64_t seed);
+
+// The limit that plots and rates are in: the server's first on tokens of any
+// kind, or else the one on requests.
+Quota MainQuota(const Experiment& experiment);
+
+}  // namespace limiter::sim
+
+#endif  // LIMITER_SIM_EXPERIMENT_H_
