@@ -1,10 +1,10 @@
 #include "limiter/sandbox/text.h"
 
 #include <array>
-#include <charconv>
 #include <cstddef>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 namespace limiter::sandbox {
@@ -64,11 +64,9 @@ std::string Filler(int64_t tokens) {
 std::optional<int64_t> RequestedLength(std::string_view text) {
   for (size_t at = 0; (at = text.find(kAskStart)) != text.npos;) {
     text.remove_prefix(at + kAskStart.size());
-    uint32_t length = 0;
-    const char* const last = text.data() + text.size();
-    const auto [end, error] = std::from_chars(text.data(), last, length);
-    if (error == std::errc() &&
-        std::string_view(end, last).starts_with(kAskEnd)) {
+    const std::string word(text.substr(0, text.find(' ')));
+    if (uint32_t length = 0; absl::SimpleAtoi(word, &length) &&
+                             text.substr(word.size()).starts_with(kAskEnd)) {
       return length;
     }
   }
