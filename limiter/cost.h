@@ -20,9 +20,12 @@ struct Cost {
   // How much of the prompt is expected to be read from the provider's cache.
   int64_t cached_input_tokens = 0;
   // How many tokens `input_tokens` may be off by, either way. That much more is
-  // held while the call is in flight, and a call that would fit if it were that
-  // much smaller is sent alone instead of refused.
+  // held while the call is in flight, and a call that would fit if it were
+  // smaller by twice as much is sent alone instead of refused.
   int64_t input_error_tokens = 0;
+  // The request sets no output limit, and `max_output_tokens` only stands in
+  // for one. It is reserved, but never makes the call too large.
+  bool max_output_is_guess = false;
 
   friend bool operator==(const Cost&, const Cost&) = default;
 };

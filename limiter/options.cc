@@ -16,8 +16,9 @@ absl::Status InRange(const char* name, int64_t value, int64_t least,
 }
 
 absl::Status ValidateLimits(const std::vector<Limit>& limits) {
-  absl::Status status = InRange(
-      "the number of limits", static_cast<int64_t>(limits.size()), 0, kMaxLimits);
+  absl::Status status =
+      InRange("the number of limits", static_cast<int64_t>(limits.size()), 0,
+              kMaxLimits);
   for (size_t i = 0; i < limits.size() && status.ok(); ++i) {
     status = Validate(limits[i]);
     for (size_t j = 0; j < i; ++j) {
@@ -62,7 +63,8 @@ absl::Status Validate(const Options& options) {
   if (provider.request_slice) {
     using std::chrono::milliseconds;
     status.Update(InRange("provider.request_slice, in milliseconds,",
-                          *provider.request_slice / milliseconds(1), 1, 60'000));
+                          *provider.request_slice / milliseconds(1), 1,
+                          60'000));
   }
   const bool headroom_is_a_share =
       options.headroom >= 0 && options.headroom <= 1;  // Not NaN.

@@ -38,7 +38,8 @@ class Permit {
   Permit(Permit&& other) noexcept
       : core_(std::exchange(other.core_, nullptr)),
         call_(other.call_),
-        verdict_(other.verdict_) {}
+        verdict_(other.verdict_),
+        other_model_(other.other_model_) {}
   Permit& operator=(Permit&& other) noexcept;
   ~Permit() {
     if (core_ != nullptr) Drop();
@@ -92,7 +93,8 @@ class Permit {
   // Alive for as long as any permit points to it.
   internal::Core* core_ = nullptr;
   internal::Call call_ = {};
-  std::optional<ReplyClass> verdict_;
+  std::optional<ReplyClass> verdict_;  // The last one reported.
+  bool other_model_ = false;
 };
 
 // A permit, or the reason why there is none.

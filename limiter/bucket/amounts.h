@@ -3,6 +3,8 @@
 #ifndef LIMITER_BUCKET_AMOUNTS_H_
 #define LIMITER_BUCKET_AMOUNTS_H_
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "limiter/clock.h"
@@ -20,6 +22,14 @@ constexpr int64_t WrappingAdd(int64_t a, int64_t b) {
 constexpr int64_t WrappingSub(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) -
                               static_cast<uint64_t>(b));
+}
+
+inline double Real(int64_t amount) { return static_cast<double>(amount); }
+
+// Rounds down, and saturates at kMaxAmount either way.
+inline int64_t Whole(double amount) {
+  const double most = Real(kMaxAmount);
+  return static_cast<int64_t>(std::floor(std::clamp(amount, -most, most)));
 }
 
 // When a charge was booked. `order` tells apart charges of the same instant.

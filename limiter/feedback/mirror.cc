@@ -1,0 +1,139 @@
+#include "limiter/feedback/mirror.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "limiter/bucket/amounts.h"
+
+namespace limiter::internal {
+namespace {
+
+using namespace std::chrono_literals;
+
+// After this long a call above the limit is sent, to see if it has been raised.
+constexpr Duration kCertainFor = 10min;
+
+}  // namespace
+
+Mirror::Mirror(Dimension dimension, Duration window, Duration transit)
+    : key_{window, dimension, Origin::kHeaders}, transit_(transit) {}
+
+void Mirror::SetAmount(int64_t amount, bool certain, Instant now) {
+  if (std::exchange(amount_, amount) != amount) neighbours_.ForgetReadings();
+  certain_ = certain;
+  certain_until_ = certain ? now + kCertainFor : kNever;
+}
+
+BucketModel Mirror::Model() const {
+  return {key_.dimension, Real(amount_), Real(amount_) / ToSeconds(key_.window),
+          transit_};
+}
+
+Range Mirror::RangeNow(const Reading& reading, Instant now,
+                       const History& history) const {
+  BucketModel model = Model();
+  model.per_second = refills_ ? neighbours_.RefillLeft(model) : 0;
+  Range range = Replay(reading, now, model, history);
+  if (!refills_) {
+    // What we sent a window ago may have expired since.
+    const Duration slack = transit_ + key_.window / 30;
+    range.most +=
+        history.BookedSince(reading.sent - key_.window - slack,
+                            key_.dimension) -
+        history.BookedSince(now - key_.window + slack, key_.dimension);
+  }
+  // We hold back the output of calls in flight, which the server counts as it
+  // is made. Any part of what was held then may be in the reading already.
+  const double held = Real(history.UnbookedAt(now, key_.dimension));
+  range.least -= held;
+  range.most += Real(history.UnbookedAt(reading.sent, key_.dimension)) - held;
+  return range;
+}
+
+double Mirror::LevelNow(const Books& books, const History& history) const {
+  if (new_level_) return Real(*new_level_);
+  const Meter* const meter = books.Find(key_);
+  if (meter != nullptr) {
+    return Real(std::min(meter->level(), amount_));
+  }
+  const Reading full = {books.now() - key_.window, Real(amount_)};
+  return RangeNow(full, books.now(), history).least;
+}
+
+int64_t Mirror::OnReport(const Report& report, const Books& books,
+                         const History& history) {
+  const Reading reading = {report.sent, Real(report.remaining),
+                           report.refused ? 0 : Real(report.charge)};
+  const double rounding = Real(report.rounding);
+  if (refills_) neighbours_.OnReading(reading, rounding, Model(), history);
+
+  const Range range = RangeNow(reading, books.now(), history);
+  const double before = LevelNow(books, history);
+  const double slack = (rounding - 1) / 2;
+  // A count that is rounded down hides up to one more.
+  double level = std::min(before, range.most + slack + (refills_ ? 1 : 0));
+  // Zero may hide a debt.
+  if (report.remaining > 0) level = std::max(level, range.least - slack);
+  if (level != before || books.Find(key_) == nullptr) new_level_ = Whole(level);
+
+  reported_at_ = report.sent;
+  // Counted from now, since that is the latest that the reset can be meant.
+  const bool resets = !refills_ && trusts_reset_ && report.reset > 0s;
+  whole_at_ =
+      resets ? After(After(books.now(), *report.reset), transit_) : kNever;
+  return Whole(std::max(level - before, 0.0));
+}
+
+void Mirror::OnRefused(int64_t charge, Instant resume, bool new_episode,
+                       const Books& books) {
+  const BucketModel model = Model();
+  if (!refills_) {
+    if (last_made_whole_ && books.now() - *last_made_whole_ < key_.window / 6) {
+      trusts_reset_ = false;
+    }
+    return;
+  }
+  if (new_episode) neighbours_.OnSurprise(model);
+  // Leave the pause with one call's worth, not with all that it saved up.
+  const Meter* const meter = books.Find(key_);
+  const int64_t most =
+      Whole(Real(charge) + neighbours_.guard() -
+            neighbours_.RefillLeft(model) * ToSeconds(resume - books.now()));
+  new_level_ = std::min(most, new_level_.value_or(meter ? meter->level() : 0));
+}
+
+bool Mirror::Review(const Books& books, const History& history) {
+  const Instant now = books.now();
+  if (now < review_at()) return false;
+  if (now >= certain_until_) SetAmount(amount_, false, now);
+  if (now >= whole_at_) {
+    const double since =
+        history.BookedSince(reported_at_ - transit_, key_.dimension);
+    new_level_ =
+        Whole(std::max(LevelNow(books, history), Real(amount_) - since));
+    last_made_whole_ = std::exchange(whole_at_, kNever);
+  }
+  return true;
+}
+
+Instant Mirror::review_at() const {
+  return std::min(certain_until_, whole_at_);
+}
+
+MeterPlan Mirror::TakePlan() {
+  MeterSpec spec =
+      SpecFor({key_.dimension, amount_, key_.window,
+               refills_ ? Enforcement::kBucket : Enforcement::kRollingWindow},
+              Origin::kHeaders);
+  spec.strict = certain_;
+  if (refills_) {
+    const BucketModel model = Model();
+    const double left = neighbours_.RefillLeft(model) / model.per_second;
+    spec.rate.amount = std::max<int64_t>(Whole(left * Real(amount_) + 0.5), 1);
+    spec.reserve = Whole(neighbours_.guard());
+  }
+  return {spec, std::exchange(new_level_, std::nullopt)};
+}
+
+}  // namespace limiter::internal

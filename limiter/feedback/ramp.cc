@@ -1,0 +1,85 @@
+#include "limiter/feedback/ramp.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "limiter/feedback/tune.h"
+
+namespace limiter::internal {
+namespace {
+
+KNOB(kFirstCalls, 2);
+KNOB(kMostCalls, 100'000);
+// Eight limiters that start together, each told the whole limit, stay inside
+// it.
+KNOB(kFirstShare, 0.1);
+// At this pace, about as many calls are refused as are sent in one round trip.
+KNOB(kFastestShareGrowth, 0.25);
+KNOB(kShareDoubling, 3);
+KNOB(kCallDoubling, 5);
+KNOB(kCallGrowth, 2);
+KNOB(kShareGrowth, 1.0 / 60);
+KNOB(kAnsweredGrowth, 1);
+
+}  // namespace
+
+Ramp::Ramp(bool enabled)
+    : enabled_(enabled),
+      done_(!enabled),
+      calls_(kFirstCalls),
+      share_(kFirstShare) {}
+
+void Ramp::Restart(const Books& books) {
+  *this = Ramp(enabled_);
+  start_ = books.counters();
+}
+
+double Ramp::CallGrowth() const {
+  return kCallGrowth * std::exp2(seconds_held_ / kCallDoubling) +
+         answered_calls_ / 16;
+}
+
+double Ramp::ShareGrowth() const {
+  return std::min(kShareGrowth * std::exp2(seconds_held_ / kShareDoubling) +
+                      kAnsweredGrowth * answered_share_,
+                  kFastestShareGrowth);
+}
+
+void Ramp::Advance(const Books& books, bool blind, Books::Rules& rules) {
+  if (!done_) {
+    const double seconds = holding_ ? ToSeconds(books.now() - now_) : 0;
+    (blind_ ? calls_ : share_) +=
+        seconds * (blind_ ? CallGrowth() : ShareGrowth());
+    seconds_held_ = blind == blind_ ? seconds_held_ + seconds : 0;
+    now_ = books.now();
+    blind_ = blind;
+
+    const Books::Counters& counters = books.counters();
+    const double sent = Real(counters.admitted - counters.cancelled -
+                             start_.admitted + start_.cancelled);
+    answered_calls_ = std::max(sent - Real(counters.in_flight), 0.0);
+    if (!blind) {
+      answered_share_ = books.Weight(counters.total - start_.total) / 60 *
+                        answered_calls_ / std::max(sent, 1.0);
+      // Traffic that comes at its own pace proves the limit as it goes.
+      share_ = std::max(
+          {share_, books.ShareInUse({}), holding_ ? 0 : 2 * answered_share_});
+    }
+    done_ = share_ >= 1 || calls_ >= kMostCalls;
+  }
+  rules.proven_calls =
+      done_ ? Books::kUncapped : Whole(blind ? calls_ : kFirstCalls);
+  rules.proven_share = done_ ? 1 : blind ? -1 : share_;
+}
+
+Instant Ramp::Hold(const Amounts& charge, const Books& books) {
+  holding_ = true;
+  const double calls = Real(books.counters().in_flight + charge.requests);
+  const double seconds =
+      blind_ ? (calls - calls_) / CallGrowth()
+             : (books.ShareInUse(charge) - share_) / ShareGrowth();
+  // The pace quickens meanwhile, so a long wait is taken in steps.
+  return now_ + FromSeconds(std::clamp(seconds, 1e-4, 0.5));
+}
+
+}  // namespace limiter::internal

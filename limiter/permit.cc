@@ -1,0 +1,53 @@
+#include "limiter/permit.h"
+
+#include <utility>
+
+#include "limiter/core/core.h"
+
+namespace limiter {
+
+Permit& Permit::operator=(Permit&& other) noexcept {
+  if (this == &other) return *this;
+  const Permit old = std::move(*this);
+  core_ = std::exchange(other.core_, nullptr);
+  call_ = other.call_;
+  verdict_ = other.verdict_;
+  other_model_ = other.other_model_;
+  return *this;
+}
+
+const Provider& Permit::provider() const { return core_->options().provider; }
+
+void Permit::Report(const Signal& signal) {
+  if (core_ == nullptr) return;
+  if (signal.other_model && !std::exchange(other_model_, true)) {
+    core_->OnOtherModel();
+  }
+  if (signal.reply_class != ReplyClass::kOk) {
+    return core_->OnError(call_, signal,
+                          std::exchange(verdict_, signal.reply_class));
+  }
+  if (failed()) return;
+  verdict_ = ReplyClass::kOk;
+  core_->OnGoodReply(call_, signal);
+  // A reply that was cut short has used more than it had time to say.
+  if (signal.usage && signal.body != BodyState::kTruncated)
+    Settle(*signal.usage);
+}
+
+void Permit::Settle(const Usage& usage) {
+  if (*this) std::exchange(core_, nullptr)->Settle(call_, usage);
+}
+
+void Permit::Cancel() {
+  if (!*this) return;
+  // A call that has had a reply was sent.
+  verdict_ ? Drop() : std::exchange(core_, nullptr)->Cancel(call_);
+}
+
+void Permit::Drop() {
+  internal::Core* const core = std::exchange(core_, nullptr);
+  failed() ? core->Forget() : core->Drop(call_, verdict_.has_value());
+}
+
+}  // namespace limiter
