@@ -230,8 +230,8 @@ void Core::Answer(uint64_t id, std::optional<Refusal> refusal, Turn& turn) {
   if (outbox_.empty() && !turn.runs_callbacks) {
     clock().Schedule(turn.now(), [weak = weak_from_this()] {
       if (const auto core = weak.lock()) {
-        Turn turn(*core);
-        turn.runs_callbacks = true;
+        Turn delivery(*core);
+        delivery.runs_callbacks = true;
       }
     });
   }
