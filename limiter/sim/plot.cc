@@ -88,7 +88,13 @@ class Canvas {
   void Line(const Series& series, const std::string& name, const char* colour,
             const char* style) {
     if (series.empty()) return;
+    // An inner viewport cuts off what is above the scale.
+    absl::StrAppendFormat(&body_,
+                          "<svg y='%1$g' width='%2$g' height='%3$g' viewBox='0 "
+                          "%1$g %2$g %3$g'>\n",
+                          top_, kWidth, kHeight);
     Curve(series, colour, style);
+    body_ += "</svg>\n";
     legend_x_ -= 7.0 * static_cast<double>(name.size());
     Text(legend_x_, top_ - 12, name, kInk);
     absl::StrAppendFormat(&body_, "<path d='M%.1f %.1fh-24' stroke='%s' %s/>\n",
@@ -136,12 +142,11 @@ class Canvas {
   }
 
  private:
-  // What is off the scale is drawn at its edge.
   double X(double seconds) const {
-    return std::lerp(kLeft, kRight, std::min(1.0, seconds / seconds_));
+    return std::lerp(kLeft, kRight, seconds / seconds_);
   }
   double Y(double value) const {
-    return std::lerp(bottom_, top_, std::min(1.0, value / ceiling_));
+    return std::lerp(bottom_, top_, std::min(100.0, value / ceiling_));
   }
 
   std::string Points(const Series& series) const {

@@ -21,11 +21,15 @@ Duration Recovery(const Experiment& experiment, const Record& record,
   const Duration change = changes.back().after;
   const double goal = 0.9 * TrueLimit(experiment, change);
   const RateCurve curve(experiment, record, RateCurve::Of::kAccepted);
+  // A bucket that filled meanwhile allows a burst, so the rate must also last.
+  const auto recovered = [&](Duration time) {
+    const Duration later = time + seconds(120);
+    return curve.PerMinute(time - kHalfSpan, time + kHalfSpan) >= goal &&
+           (later > finish ||
+            curve.PerMinute(later - seconds(60), later) >= goal);
+  };
   Duration time = change;
-  while (time < finish &&
-         curve.PerMinute(time - kHalfSpan, time + kHalfSpan) < goal) {
-    time += seconds(1);
-  }
+  while (time < finish && !recovered(time)) time += seconds(1);
   return time - change;
 }
 

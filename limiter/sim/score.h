@@ -41,7 +41,8 @@ struct Score {
   double time = 0;
   double net_time = 0;
   // From the server's last change of limit to the middle of the first 30 s in
-  // which it accepts 90% of the new one, or to the finish if that comes first.
+  // which it accepts 90% of the new one, provided that it also does from 60 to
+  // 120 s later; or to the finish if that comes first.
   double recovery = 0;
   // The tokens of the client that was served least, over an equal share.
   double least_share = 0;
