@@ -26,7 +26,7 @@ function(limiter_library target name)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc bucket/*.cc queue/*.cc feedback/*.cc
-     headers/*.cc core/*.cc batch/*.cc retry/*.cc estimate/*.cc)
+     headers/*.cc core/*.cc batch/*.cc pools/*.cc retry/*.cc estimate/*.cc)
 limiter_library(limiter limiter ${sources})
 target_link_libraries(limiter PUBLIC
   absl::any_invocable absl::btree absl::flat_hash_map absl::flat_hash_set

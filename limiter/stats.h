@@ -37,6 +37,7 @@ struct LimitStats {
 struct Stats {
   std::vector<LimitStats> limits = {};
   int64_t in_flight = 0;
+  std::optional<int64_t> max_in_flight = std::nullopt;
   int64_t waiting = 0;
   // What is left of a pause that the server asked for.
   Duration paused_for = Duration::zero();

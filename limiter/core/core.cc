@@ -145,6 +145,7 @@ Stats Core::GetStats() {
   Stats stats = stats_;
   stats.limits = LimitStatsOf(turn.books());
   stats.in_flight = counters.in_flight;
+  if (max_in_flight_ != Books::kUncapped) stats.max_in_flight = max_in_flight_;
   stats.waiting = static_cast<int64_t>(queue_.size());
   stats.paused_for =
       std::max(breaker_.paused_until() - turn.now(), Duration::zero());
