@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "limiter/clock.h"
 #include "limiter/limits.h"
 #include "limiter/refusal.h"
@@ -34,8 +35,17 @@ struct LimitStats {
   int64_t available = 0;
 };
 
+// A quota that is shared with other processes, as last heard.
+struct SharedStats {
+  // Not OK while this process is cut off, and lives on its last share.
+  absl::Status link = absl::OkStatus();
+  int64_t processes = 1;
+  std::vector<LimitStats> limits = {};
+};
+
 struct Stats {
   std::vector<LimitStats> limits = {};
+  std::optional<SharedStats> shared = std::nullopt;
   int64_t in_flight = 0;
   std::optional<int64_t> max_in_flight = std::nullopt;
   int64_t waiting = 0;

@@ -82,6 +82,7 @@ Ruling Books::Check(const Demand& demand, const Amounts& ahead) const {
     ruling.ready = rules().paused_until;
     ruling.constraint = Constraint::kPause;
   }
+  const Meter* empty_lease = nullptr;
   for (const Meter& meter : meters()) {
     const MeterSpec& spec = meter.spec();
     const int64_t charge = demand.charge[meter.dimension()];
@@ -95,7 +96,10 @@ Ruling Books::Check(const Demand& demand, const Amounts& ahead) const {
     const int64_t needed =
         std::min(charge + reserve, spec.capacity) + ahead[meter.dimension()];
     if (meter.level() >= needed) continue;
-    if (const Instant ready = meter.Reaches(needed); ready > ruling.ready) {
+    if (meter.is_lease()) {
+      empty_lease = &meter;
+    } else if (const Instant ready = meter.Reaches(needed);
+               ready > ruling.ready) {
       ruling.ready = ready;
       ruling.constraint = Constraint::kLimit;
       ruling.meter = &meter;
@@ -109,6 +113,10 @@ Ruling Books::Check(const Demand& demand, const Amounts& ahead) const {
   if (ruling.ready == now() &&
       counters().in_flight + std::min(calls + kept, cap) > cap) {
     return {kNever, Constraint::kInFlight};
+  }
+  // Nobody knows when more will be leased, so a wait that is known comes first.
+  if (ruling.ready == now() && empty_lease != nullptr) {
+    return {kNever, Constraint::kLimit, false, empty_lease};
   }
   return ruling;
 }

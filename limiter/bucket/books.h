@@ -19,9 +19,9 @@
 namespace limiter::internal {
 
 // Given limits and a slice, two windows from headers and a lease for each
-// dimension, and what refusals show.
+// dimension, what refusals show, and the tallies of a shared quota.
 inline constexpr size_t kMaxMeters =
-    kMaxLimits + 1 + 3 * kDimensions.size() + 1;
+    kMaxLimits + 1 + 3 * kDimensions.size() + 1 + QuotaSource::kMaxTallies;
 
 // What one or more calls ask for. `charge.requests` is the number of calls.
 struct Demand {

@@ -19,7 +19,7 @@ enum class Origin : uint8_t {
   kSlice,     // A short slice of the request limit, where the server has one.
   kHeaders,   // Mirrors the server's own count.
   kRefusals,  // Inferred from 429s.
-  kLease,     // Credit from a QuotaSource.
+  kLease,     // Credit from a QuotaSource, or a tally that is kept for it.
 };
 
 // Identifies a meter from one configuration to the next.
@@ -43,6 +43,16 @@ struct MeterSpec {
   Duration transit = Duration::zero();
   // Left unspent, except by a call that could not be admitted otherwise.
   int64_t reserve = 0;
+
+  // For the refusals of a lease: the limit behind it, and the wait for more.
+  struct Lease {
+    int64_t amount = 0;
+    Duration window = Duration::zero();
+    Duration wait = Duration::zero();
+
+    friend bool operator==(const Lease&, const Lease&) = default;
+  };
+  Lease lease = {};
 };
 
 // A spec that enforces `limit`, as a window unless it says kBucket.
@@ -59,6 +69,9 @@ class Meter {
   const MeterSpec& spec() const { return spec_; }
   Dimension dimension() const { return spec_.key.dimension; }
   Limit limit() const;
+  bool is_lease() const {
+    return spec_.key.origin == Origin::kLease && spec_.refills;
+  }
 
   // Negative in debt.
   int64_t level() const { return spec_.capacity - used(); }

@@ -69,22 +69,8 @@ Core::Core(Options options)
 void Core::Publish(Turn& turn, const Amounts& next) {
   capacity_.Review(turn.books(), !queue_.empty());
   plans_.clear();
-  bool replan = capacity_.has_new_plans();
-  Instant review_at = kNever;
-  if (options_.source && !shut_down_) {
-    const std::vector<LimitStats> limits = LimitStatsOf(turn.books());
-    QuotaSource::Need need = NeedOf(turn.books(), breaker_, limits);
-    need.next = next;
-    need.waiting = queue_.total();
-    const QuotaSource::Supply supply = options_.source->Exchange(need);
-    replan |= PlanLeases(supply, turn.books(), plans_);
-    breaker_.PauseUntil(supply.paused_until);
-    if (supply.resume) breaker_.Close();
-    if (supply.stop) Stop(*supply.stop, turn);
-    // Waiters are woken by the source; only TryAcquire() needs to come back.
-    if (queue_.empty()) review_at = supply.quiet_until;
-  }
-  if (replan) {
+  const Shared shared = options_.source ? Share(turn, next) : Shared();
+  if (shared.replan || capacity_.has_new_plans()) {
     capacity_.TakePlans(turn.books(), plans_);
     turn.Update([&, total = turn.books().counters().total](Books& books) {
       books.Configure(plans_, total);
@@ -97,7 +83,7 @@ void Core::Publish(Turn& turn, const Amounts& next) {
                         .paused_until = breaker_.next_send(),
                         .closed = shut_down_ || stopped || !queue_.empty()};
   capacity_.UpdateRules(turn.books(), rules);
-  rules.review_at = std::min(rules.review_at, review_at);
+  rules.review_at = std::min(rules.review_at, shared.review_at);
   if (rules != turn.books().rules()) {
     stopped_.store(stopped, std::memory_order_relaxed);
     turn.Update([&](Books& books) {
@@ -155,6 +141,7 @@ Stats Core::GetStats() {
   stats.usage_unknown = counters.usage_unknown;
   stats.replies[ReplyClass::kOk] = counters.served;
   stats.rate_cuts = capacity_.episodes();
+  if (options_.source) stats.shared = options_.source->GetStats();
   stats.headroom = tariff_.headroom();
   return stats;
 }

@@ -114,6 +114,14 @@ class Core : public std::enable_shared_from_this<Core> {
   // Brings the books in line with everything that the slow path knows.
   void Publish(Turn& turn, const Amounts& next = {});
 
+  // sharing.cc
+  struct Shared {
+    bool replan = false;
+    Instant review_at = kNever;
+  };
+  // Makes an exchange with the source, and appends its meters to `plans_`.
+  Shared Share(Turn& turn, const Amounts& next);
+
   const Options options_;
   const CoarseClock coarse_;
   Tariff tariff_;
@@ -138,6 +146,7 @@ class Core : public std::enable_shared_from_this<Core> {
   Waiters outbox_;  // Answered, and on their way to the clock's thread.
   Instant headers_burst_ends_;
   int headers_in_burst_ = 0;
+  std::optional<QuotaSource::Reading> reading_;
   Stats stats_;
 };
 

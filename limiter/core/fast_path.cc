@@ -50,6 +50,15 @@ Demand Core::DemandOf(std::span<const Cost> costs, Priority priority) const {
 }
 
 Refusal Core::RefusalOf(const Ruling& ruling, Instant now) {
+  if (ruling.meter != nullptr && ruling.meter->is_lease()) {
+    const auto& [amount, window, wait] = ruling.meter->spec().lease;
+    if (window == Duration::zero()) {
+      return {.constraint = Refusal::Constraint::kInFlight};
+    }
+    return {.constraint = Refusal::Constraint::kLimit,
+            .limit = {ruling.meter->dimension(), amount, window},
+            .wait = wait};
+  }
   return {
       .reason = ruling.never_fits ? Refusal::Reason::kNeverFits
                                   : Refusal::Reason::kNotYet,

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "limiter/core/core.h"
+#include "limiter/core/sharing.h"
 
 namespace limiter::internal {
 namespace {
@@ -51,6 +52,7 @@ void Core::OnGoodReply(const Call& call, const Signal& signal) {
   Turn turn(*this);
   breaker_.OnGoodReply(call.taken);
   capacity_.OnHeaders(call, signal, turn.books());
+  if (informs && options_.source) reading_ = ReadingOf(signal, call.sent);
   headers_sent_from_.store(capacity_.latest_headers(), kRelaxed);
   if (turn.now() >= headers_burst_ends_) {
     headers_burst_ends_ = turn.now() + coarse_.lag() / 2;

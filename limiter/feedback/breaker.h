@@ -44,6 +44,8 @@ class Breaker {
 
   const std::optional<Stop>& stop() const { return stop_; }
   Instant paused_until() const { return paused_until_; }
+  Instant next_probe() const { return next_probe_; }
+  void set_next_probe(Instant time) { next_probe_ = time; }
   // When a call may next be sent, if only as a probe.
   Instant next_send() const;
 
