@@ -1,6 +1,7 @@
 #include "limiter/bodies/reply_facts.h"
 
-#include <utility>
+#include <initializer_list>
+#include <span>
 
 #include "limiter/headers/pattern.h"
 #include "limiter/headers/text.h"
@@ -19,6 +20,7 @@ enum class Role : uint8_t {
   // Values.
   kMessageOrEnvelope,
   kType,
+  kObject,
   kModel,
   kFinish,
   kCount,
@@ -39,7 +41,7 @@ struct Member {
 };
 
 constexpr Member kRootMembers[] = {
-    {"object", kType},
+    {"object", kObject},
     {"model", kModel},
     {"choices", kChoice},
     {"usage", kUsage},
@@ -96,13 +98,39 @@ constexpr Member kErrorMembers[] = {
     {"quota_limit_value", kQuotaValue},
 };
 
-template <size_t kSize>
-Role Find(const Member (&members)[kSize], std::string_view name) {
-  for (const Member& member : members) {
-    if (member.name == name) return member.role;
+// A hash table, filled at compile time: a stream has a key every 20 bytes.
+class Members {
+ public:
+  // The first role given for a name holds.
+  consteval Members(std::initializer_list<std::span<const Member>> lists) {
+    for (const std::span<const Member> list : lists) {
+      for (const Member& member : list) {
+        const Member*& slot = slots_[Slot(member.name)];
+        if (slot == nullptr) slot = &member;
+      }
+    }
   }
-  return kNone;
-}
+
+  Role Find(std::string_view name) const {
+    const Member* member = name.empty() ? nullptr : slots_[Slot(name)];
+    return member != nullptr ? member->role : kNone;
+  }
+
+ private:
+  constexpr uint8_t Slot(std::string_view name) const {
+    auto slot = static_cast<uint8_t>(name.size() * 29 + name.front() * 7 + name.back());
+    while (slots_[slot] != nullptr && slots_[slot]->name != name) ++slot;
+    return slot;
+  }
+
+  std::array<const Member*, 256> slots_{};
+};
+
+constexpr Members kInRoot = {kRootMembers, kErrorMembers};
+constexpr Members kInEnvelope = {kEnvelopeMembers};
+constexpr Members kInChoice = {kChoiceMembers};
+constexpr Members kInUsage = {kUsageMembers};
+constexpr Members kInError = {kErrorMembers};
 
 void AddLine(std::string_view escaped, std::string& lines) {
   if (lines.size() >= ErrorReport::kMaxText) return;
@@ -122,30 +150,29 @@ void ReplyFacts::Start() {
 bool ReplyFacts::Key(std::string_view name) {
   switch (open_[depth_]) {
     case kRoot:
-      next_ = Find(kRootMembers, name);
-      if (next_ == kNone) next_ = Find(kErrorMembers, name);
+      next_ = kInRoot.Find(name);
       if (next_ == kNone && name.ends_with("Exception")) {  // Bedrock's events.
         MarkError(name);
         next_ = kError;
       }
       break;
     case kEnvelope:
-      next_ = Find(kEnvelopeMembers, name);
+      next_ = kInEnvelope.Find(name);
       break;
     case kChoice:
       expects_end_ = true;
-      next_ = Find(kChoiceMembers, name);
+      next_ = kInChoice.Find(name);
       break;
     case kUsage:
       if (const auto count = UsageCounts::Find(name)) {
         next_count_ = *count;
         next_ = kCount;
       } else {
-        next_ = Find(kUsageMembers, name);
+        next_ = kInUsage.Find(name);
       }
       break;
     default:
-      next_ = Find(kErrorMembers, name);
+      next_ = kInError.Find(name);
   }
   return next_ != kNone;
 }
@@ -177,24 +204,30 @@ void ReplyFacts::Value(std::string_view text, bool is_string) {
     return;
   }
   if (next_ == kModel) {
+    if (text == model_) return;
     model_.clear();
     AppendUnescaped(text, model_);
+  } else if (next_ == kObject) {
+    has_error_ |= text == "error";
   } else if (next_ == kFinish) {
     saw_end_ = true;
     if (text == "error") MarkError("stream_error");
+  } else if (next_ == kType) {
+    ReadType(text);
   } else if (next_ >= kError) {
-    if (next_ == kType) ReadType(text);
     has_error_ |= next_ == kError || open_[depth_] == kError;
     if (!error_is_complete_) AddToError(text, is_string);
   }
 }
 
 void ReplyFacts::ReadType(std::string_view type) {
+  if (type.ends_with("delta")) return;  // Most events; never an error's type.
   has_error_ |=
       type == "error" || type == "response.error" || type == "response.failed";
   expects_end_ |= type == "message_start" || type == "response.created";
   saw_end_ |= type == "message_stop" || type == "response.completed" ||
               type == "response.incomplete";
+  if (!error_is_complete_) AddToError(type, true);
 }
 
 void ReplyFacts::AddToError(std::string_view text, bool is_string) {

@@ -38,36 +38,24 @@ std::string_view FrameHeader(std::string_view head, std::string_view name) {
 
 }  // namespace
 
-void BodyFraming::Feed(std::string_view piece) {
-  while (!piece.empty()) {
-    switch (state_) {
-      case State::kLineStart:
-        ReadLineStart(piece);
-        break;
-      case State::kFieldName:
-        ReadFieldName(piece);
-        break;
-      case State::kFieldStart:
-        ReadFieldStart(piece);
-        break;
-      case State::kFieldText:
-      case State::kFieldJson:
-        ReadField(piece);
-        break;
-      case State::kBareJson:
-        scanner_.Feed(piece, facts_);
-        if (!scanner_.in_document()) state_ = State::kLineStart;
-        break;
-      case State::kFrameHead:
-        ReadFrameHead(piece);
-        break;
-      case State::kFramePayload:
-        ReadFramePayload(piece);
-        break;
-      case State::kPlainText:
-        return facts_.AddMessage(piece);
-      case State::kIgnored:
-        return;
+// The states are in the order of a line's text, so one turn reads a line.
+[[gnu::flatten]] void BodyFraming::Feed(std::string_view piece) {
+  const auto at = [&](State state) { return state_ == state && !piece.empty(); };
+  while (!piece.empty() && state_ != State::kIgnored) {
+    while (at(State::kLineStart)) ReadLineStart(piece);
+    if (at(State::kFieldName)) ReadFieldName(piece);
+    if (at(State::kFieldStart)) ReadFieldStart(piece);
+    if (at(State::kFieldText) || at(State::kFieldJson)) {
+      ReadField(piece);
+    } else if (at(State::kBareJson)) {
+      scanner_.Feed(piece, facts_);
+      if (!scanner_.in_document()) state_ = State::kLineStart;
+    } else if (at(State::kFrameHead)) {
+      ReadFrameHead(piece);
+    } else if (at(State::kFramePayload)) {
+      ReadFramePayload(piece);
+    } else if (at(State::kPlainText)) {
+      return facts_.AddMessage(piece);
     }
   }
 }
@@ -94,6 +82,8 @@ void BodyFraming::ReadLineStart(std::string_view& piece) {
     }
     line_end_ = c;
     piece.remove_prefix(1);
+  } else if (c == 'd' || c == 'e') {  // Nearly every line of a stream.
+    state_ = State::kFieldName;
   } else if (c == '{' || c == '[') {
     StartDocument();
     state_ = State::kBareJson;
@@ -103,27 +93,32 @@ void BodyFraming::ReadLineStart(std::string_view& piece) {
     is_stream_ = true;
     state_ = State::kFrameHead;
   } else {
-    name_.clear();
     state_ = State::kFieldName;
   }
 }
 
+std::string_view BodyFraming::Keep(std::string_view part, size_t most) {
+  return text_ += part.substr(0, most - text_.size());
+}
+
 void BodyFraming::ReadFieldName(std::string_view& piece) {
-  while (!piece.empty() && IsLetter(piece[0]) && name_.size() < kMaxFieldName) {
-    name_ += TakeBytes(piece, 1)[0];
-  }
+  std::string_view front = piece.substr(0, kMaxFieldName - text_.size());
+  const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
+  std::string_view name = TakeBytes(piece, TakeWhile(front, is_lower).size());
+  if (piece.empty() || !text_.empty()) name = Keep(name, kMaxFieldName);
   if (piece.empty()) return;
-  const std::string_view name = name_;
-  if (is_stream_ || name == "data" || name == "event" || name == "id" ||
-      name == "retry" || name.empty()) {
-    if (Take(piece, ":")) {
-      is_stream_ = true;
-      state_ = State::kFieldStart;
-      return;
-    }
-  }
-  if (is_stream_) {
-    name_.clear();  // Like a comment.
+
+  field_ = name == "data"    ? Field::kData
+           : name == "event" ? Field::kEvent
+           : name == "error" ? Field::kError
+                             : Field::kOther;
+  const bool starts_stream =
+      field_ <= Field::kEvent || name == "id" || name == "retry" || name.empty();
+  if ((is_stream_ || starts_stream) && Take(piece, ":")) {
+    is_stream_ = true;
+    state_ = State::kFieldStart;
+  } else if (is_stream_) {
+    field_ = Field::kOther;
     state_ = State::kFieldText;
   } else if (has_content_ || (name.empty() && piece[0] == '<')) {
     state_ = State::kIgnored;  // The words of a web page are not about a quota.
@@ -131,16 +126,18 @@ void BodyFraming::ReadFieldName(std::string_view& piece) {
     facts_.AddMessage(name);
     state_ = State::kPlainText;
   }
+  text_.clear();
 }
 
 void BodyFraming::ReadFieldStart(std::string_view& piece) {
-  if (Take(piece, " ")) return;
-  const std::string_view name = name_;
+  TakeWhile(piece, [](char c) { return c == ' '; });
+  if (piece.empty()) return;
   state_ = State::kFieldText;
-  if (name == "data" && scanner_.in_document()) {
+  if (field_ == Field::kData && scanner_.in_document()) {
     state_ = State::kFieldJson;  // One document on several lines.
-  } else if (piece[0] == '{' && (name == "data" || name == "error")) {
-    if (name == "error") facts_.MarkError();  // From llama.cpp.
+  } else if (piece[0] == '{' &&
+             (field_ == Field::kData || field_ == Field::kError)) {
+    if (field_ == Field::kError) facts_.MarkError();  // From llama.cpp.
     StartDocument();
     state_ = State::kFieldJson;
   }
@@ -150,17 +147,18 @@ void BodyFraming::ReadField(std::string_view& piece) {
   std::string_view part = TakeBytes(piece, FindEither(piece, '\n', '\r'));
   if (state_ == State::kFieldJson) {
     scanner_.Feed(part, facts_);
-  } else {
-    text_ += part.substr(0, JsonScanner::kMaxText - text_.size());
+    if (!piece.empty()) state_ = State::kLineStart;
+    return;
   }
-  if (!piece.empty()) EndField();
+  part = part.substr(0, JsonScanner::kMaxText);
+  if (piece.empty() || !text_.empty()) part = Keep(part, JsonScanner::kMaxText);
+  if (!piece.empty()) EndField(part);
 }
 
-void BodyFraming::EndField() {
-  const std::string_view name = name_;
-  const std::string_view text = Trim(text_);
-  if (name == "event" && text == "error") facts_.MarkError();
-  if (name == "data" && !text.empty()) {
+void BodyFraming::EndField(std::string_view text) {
+  text = Trim(text);
+  if (field_ == Field::kEvent && text == "error") facts_.MarkError();
+  if (field_ == Field::kData && !text.empty()) {
     has_content_ = true;
     if (text == "[DONE]") {
       facts_.MarkEnd();
@@ -211,12 +209,13 @@ void BodyFraming::ReadFramePayload(std::string_view& piece) {
 
 BodyState BodyFraming::Finish() {
   if (state_ == State::kFieldName && !is_stream_) Feed("\n");
-  if (state_ == State::kFieldText) EndField();
+  if (state_ == State::kFieldText) EndField(text_);
   if (state_ == State::kPlainText || state_ == State::kIgnored || damaged_ ||
       scanner_.failed()) {
     return BodyState::kUnparseable;
   }
-  const bool mid_frame = state_ == State::kFramePayload || !text_.empty();
+  const bool mid_frame = state_ == State::kFramePayload ||
+(state_ == State::kFrameHead && !text_.empty());
   return !has_content_ || scanner_.in_document() || mid_frame ||
                  (is_stream_ && facts_.awaits_end())
              ? BodyState::kTruncated

@@ -39,6 +39,8 @@ class BodyFraming {
     kIgnored,
   };
 
+  enum class Field : uint8_t { kData, kEvent, kError, kOther };
+
   // Each consumes the front of `piece`, or changes the state.
   void ReadLineStart(std::string_view& piece);
   void ReadFieldName(std::string_view& piece);
@@ -47,14 +49,16 @@ class BodyFraming {
   void ReadFrameHead(std::string_view& piece);
   void ReadFramePayload(std::string_view& piece);
 
+  std::string_view Keep(std::string_view part, size_t most);
   void StartDocument();
-  void EndField();
+  void EndField(std::string_view text);
 
   ReplyFacts facts_;
   JsonScanner scanner_;
   State state_ = State::kLineStart;
-  std::string name_;  // Of the current field.
-  std::string text_;  // Its value unless that is JSON; or a frame's head.
+  Field field_ = Field::kOther;
+  // The part of a field's name or text, or of a frame's head, in earlier pieces.
+  std::string text_;
   size_t frame_left_ = 0;
   char line_end_ = 0;  // The byte before, if it ended a line.
   bool is_stream_ = false;

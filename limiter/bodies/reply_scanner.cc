@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <cstring>
 #include <utility>
 
 #ifdef __SSE2__
@@ -16,11 +15,11 @@
 namespace limiter::internal {
 namespace {
 
-constexpr size_t kLane = 16;
-constexpr size_t kBlock = 64;
+constexpr ptrdiff_t kLane = 16;
+constexpr ptrdiff_t kBlock = 64;
 
 // Bit n is set if byte n of the kLane at `bytes` is `a` or `b`.
-uint64_t LaneMask(const char* bytes, char a, char b) {
+inline uint64_t LaneMask(const char* bytes, char a, char b) {
 #ifdef __SSE2__
   const __m128i lane = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes));
   return static_cast<uint64_t>(
@@ -28,7 +27,7 @@ uint64_t LaneMask(const char* bytes, char a, char b) {
                                      _mm_cmpeq_epi8(lane, _mm_set1_epi8(b)))));
 #else
   uint64_t mask = 0;
-  for (size_t i = 0; i < kLane; ++i) {
+  for (int i = 0; i < kLane; ++i) {
     mask |= uint64_t{bytes[i] == a || bytes[i] == b} << i;
   }
   return mask;
@@ -36,10 +35,26 @@ uint64_t LaneMask(const char* bytes, char a, char b) {
 }
 
 template <char kA, char kB = kA>
-uint64_t BlockMask(const char* bytes) {
+inline uint64_t BlockMask(const char* bytes) {
   return LaneMask(bytes, kA, kB) | LaneMask(bytes + 16, kA, kB) << 16 |
          LaneMask(bytes + 32, kA, kB) << 32 |
          LaneMask(bytes + 48, kA, kB) << 48;
+}
+
+// The first `a` or `b` from `at`, or `end`. It may read from `begin`.
+inline const char* Find(const char* begin, const char* at, const char* end,
+                        char a, char b) {
+  for (; end - at >= kLane; at += kLane) {
+    if (const uint64_t found = LaneMask(at, a, b)) {
+      return at + std::countr_zero(found);
+    }
+  }
+  if (end - begin >= kLane) {
+    const uint64_t found = LaneMask(end - kLane, a, b) | uint64_t{1} << kLane;
+    return at + std::countr_zero(found >> (kLane - (end - at)));
+  }
+  while (at < end && *at != a && *at != b) ++at;
+  return at;
 }
 
 // The backslashes that escape something: every other one in each run.
@@ -61,21 +76,17 @@ uint64_t RunningParity(uint64_t bits) {
   return bits ^ bits << 32;
 }
 
+// Whether `c` can be in a number, or in a word such as null.
 constexpr bool IsLiteral(char c) {
-  return IsAlnum(c) || c == '.' || c == '-' || c == '+';
+  return IsDigit(c) || (c >= 'a' && c <= 'z') || IsUpper(c) || c == '.' ||
+         c == '-' || c == '+';
 }
 
 }  // namespace
 
 size_t FindEither(std::string_view text, char a, char b) {
-  size_t at = 0;
-  for (; at + kLane <= text.size(); at += kLane) {
-    if (const uint64_t found = LaneMask(text.data() + at, a, b)) {
-      return at + static_cast<size_t>(std::countr_zero(found));
-    }
-  }
-  while (at < text.size() && text[at] != a && text[at] != b) ++at;
-  return at;
+  const char* begin = text.data();
+  return static_cast<size_t>(Find(begin, begin, begin + text.size(), a, b) - begin);
 }
 
 void AppendUnescaped(std::string_view text, std::string& out) {
@@ -103,90 +114,121 @@ void JsonScanner::Start() {
   partial_.clear();
 }
 
-std::string_view JsonScanner::Join(std::string_view last) {
-  if (partial_.empty()) return last.substr(0, kMaxText);
-  return partial_ += last.substr(0, kMaxText - partial_.size());
+struct JsonScanner::Cursor {
+  const char* begin;
+  const char* at;
+  const char* end;
+
+  // Moves to the next token, if there is one.
+  bool SkipSpace() {
+    if (at < end && *at > ' ') [[likely]] return true;
+    while (at < end && IsSpace(*at)) ++at;
+    return at < end;
+  }
+};
+
+std::string_view JsonScanner::Keep(std::string_view part) {
+  return partial_ += part.substr(0, kMaxText - partial_.size());
 }
 
-bool JsonScanner::Suspend(std::string_view& text) {
-  if (wanted_) partial_ += text.substr(0, kMaxText - partial_.size());
-  text.remove_prefix(text.size());
+inline bool JsonScanner::TakeString(Cursor& in, std::string_view& token) {
+  const char* const start = in.at;
+  while (true) {
+    if (escaped_) [[unlikely]] {
+      if (in.at == in.end) break;
+      escaped_ = false;
+      ++in.at;
+    }
+    in.at = Find(in.begin, in.at, in.end, '"', '\\');
+    if (in.at == in.end) break;
+    if (*in.at++ == '"') [[likely]] {
+      token = std::string_view(start, in.at - 1).substr(0, kMaxText);
+      if (!partial_.empty()) [[unlikely]] token = Keep(token);
+      return true;
+    }
+    escaped_ = true;
+  }
+  if (wanted_) Keep({start, in.end});
   return false;
 }
 
-inline bool JsonScanner::TakeString(std::string_view& text,
-                                    std::string_view& token) {
-  size_t at = std::exchange(escaped_, false) ? 1 : 0;
-  for (; at < text.size(); at += 2) {
-    at += FindEither(text.substr(at), '"', '\\');
-    if (at == text.size()) break;
-    if (text[at] == '"') {
-      token = Join(text.substr(0, at));
-      text.remove_prefix(at + 1);
-      return true;
-    }
-  }
-  escaped_ = at > text.size();
-  return Suspend(text);
-}
-
-inline bool JsonScanner::TakeLiteral(std::string_view& text,
-                                     std::string_view& token) {
-  std::string_view rest = text;
-  const std::string_view taken = TakeWhile(rest, IsLiteral);
-  if (rest.empty()) return Suspend(text);
-  token = Join(taken);
-  text = rest;
-  return true;
+inline bool JsonScanner::TakeLiteral(Cursor& in, std::string_view& token) {
+  const char* const start = in.at;
+  while (in.at < in.end && IsLiteral(*in.at)) ++in.at;
+  token = std::string_view(start, in.at).substr(0, kMaxText);
+  if (in.at == in.end || !partial_.empty()) token = Keep(token);
+  return in.at < in.end;
 }
 
 // Nearly every byte of a large reply passes through here, a block at a time.
-bool JsonScanner::TakeSkipped(std::string_view& text) {
+inline bool JsonScanner::TakeSkipped(Cursor& in) {
   std::array<char, kBlock> padded;
-  while (!text.empty()) {
-    const size_t size = std::min(text.size(), kBlock);
-    const char* block = text.data();
-    if (size < kBlock) {
+  while (in.at < in.end) {
+    // A short block is read as the end of a whole one, and its masks shifted.
+    const ptrdiff_t size = std::min(in.end - in.at, kBlock);
+    const ptrdiff_t shift = kBlock - size;
+    const char* block = padded.data();
+    if (in.at - in.begin >= shift) {
+      block = in.at - shift;
+    } else {
       padded.fill(' ');
-      text.copy(padded.data(), size);
-      block = padded.data();
+      std::copy(in.at, in.end, padded.begin() + shift);
     }
     const uint64_t carried = escaped_ ? 1 : 0;
-    const uint64_t escapers = Escapers(BlockMask<'\\'>(block) & ~carried);
-    const uint64_t escaped = escapers << 1 | carried;
-    const uint64_t in_string = RunningParity(BlockMask<'"'>(block) & ~escaped) ^
-                               (in_skipped_string_ ? ~uint64_t{0} : 0);
-    const uint64_t opens = BlockMask<'{', '['>(block) & ~in_string;
-    const uint64_t closes = BlockMask<'}', ']'>(block) & ~in_string;
-    for (uint64_t rest = opens | closes; rest != 0; rest &= rest - 1) {
-      const int at = std::countr_zero(rest);
-      skipped_depth_ += static_cast<int64_t>(opens >> at & 1) * 2 - 1;
-      if (skipped_depth_ == 0) {
-        escaped_ = in_skipped_string_ = false;
-        text.remove_prefix(static_cast<size_t>(at) + 1);
-        return true;
+    const uint64_t escapers =
+        Escapers(BlockMask<'\\'>(block) >> shift & ~carried);
+    const uint64_t quotes =
+        BlockMask<'"'>(block) >> shift & ~(escapers << 1 | carried);
+    const uint64_t outside =
+        RunningParity(quotes) ^ (in_skipped_string_ ? 0 : ~uint64_t{0});
+    if (outside != 0) {
+      const uint64_t opens = BlockMask<'{', '['>(block) >> shift & outside;
+      const uint64_t closes = BlockMask<'}', ']'>(block) >> shift & outside;
+      for (uint64_t rest = opens | closes; rest != 0; rest &= rest - 1) {
+        const int at = std::countr_zero(rest);
+        skipped_depth_ += static_cast<int64_t>(opens >> at & 1) * 2 - 1;
+        if (skipped_depth_ == 0) {
+          escaped_ = in_skipped_string_ = false;
+          in.at += at + 1;
+          return true;
+        }
       }
     }
     escaped_ = (escapers >> (size - 1) & 1) != 0;
-    in_skipped_string_ = (in_string >> (size - 1) & 1) != 0;
-    text.remove_prefix(size);
+    in_skipped_string_ = (outside >> (size - 1) & 1) == 0;
+    in.at += size;
   }
   return false;
 }
 
-// Takes one character between tokens. A trailing comma is let pass.
-inline void JsonScanner::Punctuate(char c, Visitor& visitor) {
-  if (c == '"' && state_ == State::kKey) {
-    wanted_ = true;
-    state_ = State::kInKey;
-  } else if (c == ':' && state_ == State::kColon) {
-    state_ = State::kValue;
-  } else if (c == '"' && state_ == State::kValue) {
+// `c` must close the current container. A comma before it is let pass.
+inline void JsonScanner::ReadClose(char c, Visitor& visitor) {
+  if (depth_ > 0 && c == (InArray() ? ']' : '}')) {
+    --depth_;
+    visitor.Close();
+    EndValue();
+  } else {
+    state_ = State::kFailed;
+  }
+}
+
+inline void JsonScanner::ReadKeyStart(Cursor& in, Visitor& visitor) {
+  if (!in.SkipSpace()) return;
+  const char c = *in.at++;
+  if (c != '"') return ReadClose(c, visitor);
+  state_ = State::kInKey;
+}
+
+inline void JsonScanner::ReadColon(Cursor& in) {
+  if (in.SkipSpace()) state_ = *in.at++ == ':' ? State::kValue : State::kFailed;
+}
+
+inline void JsonScanner::ReadValueStart(Cursor& in, Visitor& visitor) {
+  if (!in.SkipSpace()) return;
+  const char c = *in.at++;
+  if (c == '"') {
     state_ = State::kInString;
-  } else if (c == ',' && state_ == State::kComma) {
-    wanted_ = true;
-    state_ = InArray() ? State::kValue : State::kKey;
-  } else if ((c == '{' || c == '[') && state_ == State::kValue) {
+  } else if (c == '{' || c == '[') {
     if (wanted_ && depth_ < kMaxDepth && visitor.Open(c == '[')) {
       const uint32_t bit = uint32_t{1} << ++depth_;
       arrays_ = c == '[' ? arrays_ | bit : arrays_ & ~bit;
@@ -195,42 +237,49 @@ inline void JsonScanner::Punctuate(char c, Visitor& visitor) {
       skipped_depth_ = 1;
       state_ = State::kInSkipped;
     }
-  } else if (depth_ > 0 && c == (InArray() ? ']' : '}') &&
-             (InArray() || state_ == State::kKey || state_ == State::kComma)) {
-    --depth_;
-    visitor.Close();
-    EndValue();
-  } else if (!IsSpace(c)) {
+  } else if (IsLiteral(c)) {
+    --in.at;
+    state_ = State::kInLiteral;
+  } else if (InArray()) {
+    ReadClose(c, visitor);
+  } else {
     state_ = State::kFailed;
   }
 }
 
-void JsonScanner::Feed(std::string_view& text, Visitor& visitor) {
-  std::string_view rest = text;
+inline void JsonScanner::ReadComma(Cursor& in, Visitor& visitor) {
+  if (!in.SkipSpace()) return;
+  const char c = *in.at++;
+  if (c != ',') return ReadClose(c, visitor);
+  wanted_ = true;
+  state_ = InArray() ? State::kValue : State::kKey;
+}
+
+// The states are in the order of a member's text, so one turn reads a member.
+[[gnu::flatten]] void JsonScanner::Feed(std::string_view& text,
+                                        Visitor& visitor) {
+  Cursor in = {text.data(), text.data(), text.data() + text.size()};
   std::string_view token;
-  while (!rest.empty() && in_document()) {
-    if (state_ < State::kInKey) {
-      if (state_ == State::kValue && IsLiteral(rest[0])) {
-        state_ = State::kInLiteral;
-      } else {
-        Punctuate(rest[0], visitor);
-        rest.remove_prefix(1);
-      }
-    } else if (state_ == State::kInSkipped) {
-      if (TakeSkipped(rest)) EndValue();
-    } else if (state_ == State::kInLiteral ? TakeLiteral(rest, token)
-                                           : TakeString(rest, token)) {
-      if (state_ == State::kInKey) {
-        wanted_ = visitor.Key(token);
-        state_ = State::kColon;
-      } else {
-        if (wanted_) visitor.Value(token, state_ == State::kInString);
-        EndValue();
-      }
+  while (in.at < in.end && in_document()) {
+    if (state_ == State::kKey) ReadKeyStart(in, visitor);
+    if (state_ == State::kInKey && TakeString(in, token)) {
+      wanted_ = visitor.Key(token);
       partial_.clear();
+      state_ = State::kColon;
     }
+    if (state_ == State::kColon) ReadColon(in);
+    if (state_ == State::kValue) ReadValueStart(in, visitor);
+    if ((state_ == State::kInString && TakeString(in, token)) ||
+        (state_ == State::kInLiteral && TakeLiteral(in, token))) {
+      if (wanted_) visitor.Value(token, state_ == State::kInString);
+      partial_.clear();
+      EndValue();
+    } else if (state_ == State::kInSkipped && TakeSkipped(in)) {
+      EndValue();
+    }
+    if (state_ == State::kComma) ReadComma(in, visitor);
   }
-  text = rest;
+  text = {in.at, in.end};
 }
 
 }  // namespace limiter::internal

@@ -56,16 +56,23 @@ class JsonScanner {
     kFailed,
   };
 
-  void Punctuate(char c, Visitor& visitor);
+  struct Cursor;
+
+  // Each reads what its state expects, unless the text ends first.
+  void ReadKeyStart(Cursor& in, Visitor& visitor);
+  void ReadColon(Cursor& in);
+  void ReadValueStart(Cursor& in, Visitor& visitor);
+  void ReadComma(Cursor& in, Visitor& visitor);
+  void ReadClose(char c, Visitor& visitor);
+
+  // Each returns whether it reached the token's end.
+  bool TakeString(Cursor& in, std::string_view& token);
+  bool TakeLiteral(Cursor& in, std::string_view& token);
+  bool TakeSkipped(Cursor& in);
+
+  std::string_view Keep(std::string_view part);
   void EndValue() { state_ = depth_ == 0 ? State::kDone : State::kComma; }
   bool InArray() const { return (arrays_ >> depth_ & 1) != 0; }
-  std::string_view Join(std::string_view last);
-
-  // Each consumes `text` and returns true if that reached the token's end.
-  bool TakeString(std::string_view& text, std::string_view& token);
-  bool TakeLiteral(std::string_view& text, std::string_view& token);
-  bool TakeSkipped(std::string_view& text);
-  bool Suspend(std::string_view& text);
 
   State state_ = State::kDone;
   size_t depth_ = 0;

@@ -38,6 +38,14 @@ std::optional<Duration> WindowCalled(std::string_view word) {
   return std::nullopt;
 }
 
+// Takes `word` and its hyphen, if it is the whole of the next word.
+bool TakeWord(std::string_view& words, std::string_view word) {
+  std::string_view rest = words;
+  if (!Take(rest, word) || !(rest.empty() || Take(rest, "-"))) return false;
+  words = rest;
+  return true;
+}
+
 // Like TakeUntil, for a structured field: a quoted separator is not one.
 std::string_view TakeMember(std::string_view& text, char separator) {
   bool quoted = false;
@@ -103,7 +111,8 @@ LimitHeaders::Pool* LimitHeaders::FindOrAdd(size_t id, Dimension dimension) {
   return &pools_.emplace_back(Pool{.id = id, .dimension = dimension});
 }
 
-void LimitHeaders::Add(std::string_view name, std::string_view value,
+// Inlining turns each comparison with a constant into a few instructions.
+[[gnu::flatten]] void LimitHeaders::Add(std::string_view name, std::string_view value,
                        WallClock now) {
   const size_t length = name.size();
   Take(name, "llm_provider-");  // LiteLLM passes on its upstream's headers.
@@ -129,28 +138,26 @@ void LimitHeaders::AddByName(size_t id, std::string_view words,
   bool tokens = false;
   bool scoped = false;
   while (!words.empty()) {
-    const std::string_view word =
-        TakeWhile(words, [](char c) { return c != '-'; });
-    Take(words, "-");
-    if (word == "limit") {
+    if (TakeWord(words, "limit")) {
       field = Field::kLimit;
-    } else if (word == "remaining") {
+    } else if (TakeWord(words, "remaining")) {
       field = Field::kRemaining;
-    } else if (word == "reset") {
+    } else if (TakeWord(words, "reset")) {
       field = Field::kReset;
-    } else if (word == "renewalperiod") {
+    } else if (TakeWord(words, "renewalperiod")) {
       field = Field::kWindow;
-    } else if (word == "requests" || word == "req") {
+    } else if (TakeWord(words, "requests") || TakeWord(words, "req")) {
       requests = true;
-    } else if (word == "tokens") {
+    } else if (TakeWord(words, "tokens")) {
       tokens = true;
-    } else if (word == "input" || word == "prompt") {
+    } else if (TakeWord(words, "input") || TakeWord(words, "prompt")) {
       token_kind = Dimension::kInputTokens;
-    } else if (word == "output" || word == "generated") {
+    } else if (TakeWord(words, "output") || TakeWord(words, "generated")) {
       token_kind = Dimension::kOutputTokens;
-    } else if (word == "cache" || word == "uncached") {
+    } else if (TakeWord(words, "cache") || TakeWord(words, "uncached")) {
       return;  // A pool of uncached input has no dimension here.
     } else {
+      const std::string_view word = TakeUntil(words, '-');
       const std::optional<Duration> named = WindowCalled(word);
       if (named) window = named;
       scoped |= !named;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstring>
 
 #include "absl/time/clock.h"
 #include "limiter/headers/prose.h"
@@ -16,6 +17,39 @@ using internal::When;
 using Source = WaitHint::Source;
 
 constexpr size_t kMaxName = 96;
+
+// Whether a header could be one that is read, by its first three letters. Most
+// of a reply's headers cost no more than this.
+bool MayMatter(std::string_view name) {
+  constexpr std::string_view kStarts[] = {"x-r", "ant", "dat", "ret", "rat",
+                                          "x-m", "x-s", "x-a", "age", "llm"};
+  if (name.size() < 3) return false;
+  const auto key = [](std::string_view text) {
+    return static_cast<uint8_t>(text[0]) << 16 | static_cast<uint8_t>(text[1]) << 8 | static_cast<uint8_t>(text[2]) | 0x202020;
+  };
+  bool found = false;
+#pragma GCC unroll 16
+  for (const std::string_view start : kStarts) found |= key(start) == key(name);
+  return found;
+}
+
+// `name` in lower case. Eight bytes at a time, which compilers do in one step.
+std::string_view Lower(std::string_view name,
+                       std::array<char, kMaxName>& buffer) {
+  constexpr size_t kStep = 8;
+  if (name.size() < kStep) {
+    std::ranges::transform(name, buffer.begin(), internal::ToLower);
+  } else {
+    for (size_t next = 0; next < name.size(); next += kStep) {
+      const size_t at = std::min(next, name.size() - kStep);
+      std::array<char, kStep> bytes;
+      std::memcpy(bytes.data(), &name[at], kStep);
+      for (char& c : bytes) c = internal::ToLower(c);
+      std::memcpy(&buffer[at], bytes.data(), kStep);
+    }
+  }
+  return {buffer.data(), name.size()};
+}
 
 // Records a hint, unless one before it gave a positive wait.
 void Offer(const WaitHint& hint, const std::optional<When>& when, WallClock now,
@@ -139,11 +173,12 @@ void HeaderReader::AddLine(std::string_view line) {
   }
 }
 
-void HeaderReader::Add(std::string_view name, std::string_view value) {
-  if (name.size() > kMaxName || value.size() > kMaxValue) return;
+[[gnu::flatten]] void HeaderReader::Add(std::string_view name, std::string_view value) {
+  if (!MayMatter(name) || name.size() > kMaxName || value.size() > kMaxValue) {
+    return;
+  }
   std::array<char, kMaxName> lower;
-  std::ranges::transform(name, lower.begin(), internal::ToLower);
-  name = {lower.data(), name.size()};
+  name = Lower(name, lower);
   value = internal::Trim(value);
 
   if (name == "date") {

@@ -65,7 +65,11 @@ constexpr bool Is(std::string_view text, std::string_view lower) {
 // The Take functions remove what they read from the front of `text`.
 
 constexpr bool Take(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
+  // Unlike starts_with(), this compares a constant length, so it is inlined.
+  if (text.size() < prefix.size() ||
+      std::string_view(text.data(), prefix.size()) != prefix) {
+    return false;
+  }
   text.remove_prefix(prefix.size());
   return true;
 }
@@ -89,13 +93,13 @@ constexpr std::string_view TakeUntil(std::string_view& text, char separator) {
 // One or more digits. Saturates.
 constexpr std::optional<int64_t> TakeInteger(std::string_view& text) {
   constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
-  const std::string_view digits = TakeWhile(text, IsDigit);
-  if (digits.empty()) return std::nullopt;
   int64_t value = 0;
-  for (const char digit : digits) {
-    value = value >= kMax / 10 ? kMax : value * 10 + (digit - '0');
-  }
-  return value;
+  const std::string_view digits = TakeWhile(text, [&value](char c) {
+    if (!IsDigit(c)) return false;
+    value = value >= kMax / 10 ? kMax : value * 10 + (c - '0');
+    return true;
+  });
+  return digits.empty() ? std::nullopt : std::optional(value);
 }
 
 }  // namespace limiter::internal

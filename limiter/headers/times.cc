@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <tuple>
+#include <utility>
 
 #include "absl/time/civil_time.h"
 #include "limiter/headers/text.h"
@@ -96,49 +97,47 @@ struct Fields {
   }
 };
 
-// Reads the front of `text` by `layout`, in which each of y, m, d, h, i and s
-// is a digit of that field, b is a month's name, and the rest stand for
-// themselves.
-bool TakeFields(std::string_view& text, std::string_view layout, Fields& out) {
-  std::string_view rest = text;
-  Fields fields = out;
-  for (const char symbol : layout) {
-    if (rest.empty()) return false;
-    int* field = nullptr;
-    switch (symbol) {
-      case 'y':
-        field = &fields.year;
-        break;
-      case 'm':
-        field = &fields.month;
-        break;
-      case 'd':
-        field = &fields.day;
-        break;
-      case 'h':
-        field = &fields.hour;
-        break;
-      case 'i':
-        field = &fields.minute;
-        break;
-      case 's':
-        field = &fields.second;
-        break;
-      case 'b': {
-        const auto* month = std::ranges::find(kMonths, rest.substr(0, 3));
-        if (month == kMonths.end()) return false;
-        fields.month = static_cast<int>(month - kMonths.begin()) + 1;
-        rest.remove_prefix(3);
-        continue;
-      }
-      default:
-        break;
-    }
-    if (field != nullptr ? !IsDigit(rest[0]) : rest[0] != symbol) return false;
-    if (field != nullptr) *field = *field * 10 + (rest[0] - '0');
-    rest.remove_prefix(1);
+// How a date is written: each of y, m, d, h, i and s is a digit of that field,
+// bbb is a month's name, and the rest stand for themselves.
+template <size_t kSize>
+struct Layout {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr Layout(const char (&text)[kSize]) {
+    std::copy_n(text, kSize - 1, symbols.begin());
   }
-  text = rest;
+  std::array<char, kSize - 1> symbols{};
+};
+
+template <char kSymbol>
+bool ReadSymbol(char c, Fields& fields) {
+  constexpr size_t kField = std::string_view("ymdhis").find(kSymbol);
+  if constexpr (kField == std::string_view::npos) {
+    return kSymbol == 'b' || c == kSymbol;
+  } else {
+    int& field = std::get<kField>(std::tie(fields.year, fields.month, fields.day, fields.hour, fields.minute, fields.second));
+    field = field * 10 + (c - '0');
+    return IsDigit(c);
+  }
+}
+
+// The layout is expanded at compile time, since one reply can hold five dates.
+template <Layout kLayout>
+bool TakeFields(std::string_view& text, Fields& out) {
+  constexpr std::string_view kSymbols(kLayout.symbols.data(), kLayout.symbols.size());
+  Fields fields = out;
+  const auto read = [&]<size_t... kAt>(std::index_sequence<kAt...>) {
+    return (ReadSymbol<kLayout.symbols[kAt]>(text[kAt], fields) && ...);
+  };
+  if (text.size() < kSymbols.size() ||
+      !read(std::make_index_sequence<kLayout.symbols.size()>())) {
+    return false;
+  }
+  if (const size_t at = kSymbols.find('b'); at != kSymbols.npos) {
+    const auto* month = std::ranges::find(kMonths, text.substr(at, 3));
+    if (month == kMonths.end()) return false;
+    fields.month = static_cast<int>(month - kMonths.begin()) + 1;
+  }
+  text.remove_prefix(kSymbols.size());
   out = fields;
   return true;
 }
@@ -201,14 +200,14 @@ std::optional<Duration> ParseDelay(std::string_view text) {
   return text.empty() ? delay : std::nullopt;
 }
 
-ParsedDate ParseHttpDate(std::string_view text, WallClock now) {
+[[gnu::flatten]] ParsedDate ParseHttpDate(std::string_view text, WallClock now) {
   const std::string_view weekday = TakeWhile(text, IsLetter);
   const bool brief = weekday.size() == 3;
   Fields date;
-  if (brief ? !TakeFields(text, ", dd b yyyy hh:ii:ss GMT", date) &&
-                  !TakeFields(text, " b dd hh:ii:ss yyyy", date) &&
-                  !TakeFields(text, " b  d hh:ii:ss yyyy", date)
-            : !TakeFields(text, ", dd-b-yy hh:ii:ss GMT", date)) {
+  if (brief ? !TakeFields<", dd bbb yyyy hh:ii:ss GMT">(text, date) &&
+                  !TakeFields<" bbb dd hh:ii:ss yyyy">(text, date) &&
+                  !TakeFields<" bbb  d hh:ii:ss yyyy">(text, date)
+            : !TakeFields<", dd-bbb-yy hh:ii:ss GMT">(text, date)) {
     return {.fault =
                 "it is not whole seconds, nor a date such as "
                 "\"Sat, 02 Jan 2027 12:00:30 GMT\""};
@@ -227,9 +226,9 @@ ParsedDate ParseHttpDate(std::string_view text, WallClock now) {
 
 ParsedDate ParseTimestamp(std::string_view text) {
   Fields date;
-  if (!TakeFields(text, "yyyy-mm-dd", date) ||
+  if (!TakeFields<"yyyy-mm-dd">(text, date) ||
       !(Take(text, "T") || Take(text, "t") || Take(text, " ")) ||
-      !TakeFields(text, "hh:ii:ss", date)) {
+      !TakeFields<"hh:ii:ss">(text, date)) {
     return {.fault = "it is not a time such as 2027-01-02T12:00:00Z"};
   }
   const Duration fraction = Decimal{0, TakeFraction(text)}.Times(1s);
@@ -237,7 +236,7 @@ ParsedDate ParseTimestamp(std::string_view text) {
   Fields offset;
   if (text.empty()) return {.fault = "it has no UTC offset; add Z or +hh:mm"};
   if (!(Take(text, "Z") || Take(text, "z") ||
-        TakeFields(text, sign < 0 ? "-hh:ii" : "+hh:ii", offset)) ||
+        TakeFields<"-hh:ii">(text, offset) || TakeFields<"+hh:ii">(text, offset)) ||
       !text.empty() || offset.hour > 23 || offset.minute > 59) {
     return {.fault = "its UTC offset is not Z, +hh:mm or -hh:mm"};
   }
@@ -253,15 +252,15 @@ std::optional<absl::Time> FindUtcDate(std::string_view prose) {
   for (; !prose.empty(); prose.remove_prefix(1)) {
     std::string_view rest = prose;
     Fields date;
-    if (!TakeFields(rest, "yyyy-mm-dd", date)) continue;
+    if (!TakeFields<"yyyy-mm-dd">(rest, date)) continue;
     if (!Take(rest, " at ") && !Take(rest, " ")) Take(rest, "T");
-    if (TakeFields(rest, "hh:ii", date)) TakeFields(rest, ":ss", date);
+    if (TakeFields<"hh:ii">(rest, date)) TakeFields<":ss">(rest, date);
     if (Take(rest, " UTC") || Take(rest, "Z")) return date.ToTime().time;
   }
   return std::nullopt;
 }
 
-std::optional<When> ParseReset(std::string_view text, WallClock now) {
+[[gnu::flatten]] std::optional<When> ParseReset(std::string_view text, WallClock now) {
   std::string_view rest = text;
   if (const auto number = TakeDecimal(rest); number && rest.empty()) {
     // No limit resets in 31 years, so a number that large is a Unix time.
