@@ -31,6 +31,10 @@ packages_for() {
       packages_for bench
       echo clang-format-19 clang-tidy-19 flake8 mypy shellcheck
       ;;
+    fuzz)
+      packages_for sanitize
+      echo python3
+      ;;
     sanitize)
       packages_for test
       echo clang-19 libclang-rt-19-dev llvm-19

@@ -143,6 +143,7 @@ void AddLine(std::string_view escaped, std::string& lines) {
 ReplyFacts::ReplyFacts() : next_(kRoot) {}
 
 void ReplyFacts::Start() {
+  EndEvent();
   depth_ = 0;
   next_ = open_[0] = kRoot;
 }
@@ -180,7 +181,7 @@ bool ReplyFacts::Key(std::string_view name) {
 bool ReplyFacts::Open(bool is_array) {
   const Role role = next_ == kMessageOrEnvelope ? kEnvelope : next_;
   if (role > kDetail) return false;
-  if (role == kRoot && !is_array) EndEvent();
+  if (role == kRoot && !is_array && depth_ > 0) EndEvent();
   next_ = open_[++depth_] = role;
   return true;
 }
@@ -261,7 +262,7 @@ void ReplyFacts::AddToError(std::string_view text, bool is_string) {
 
 void ReplyFacts::EndEvent() {
   if (has_error_) {
-    error_is_complete_ = status_ != 0 || !message_.empty();
+    error_is_complete_ = status_ != 0 || !message_.empty() || !codes_.empty();
     return;
   }
   status_ = 0;

@@ -26,7 +26,7 @@ class ReplyFacts final : public JsonScanner::Visitor {
  public:
   ReplyFacts();
 
-  // Starts a document.
+  // Starts a document, which is an event or an array of them.
   void Start();
   bool Key(std::string_view name) override;
   bool Open(bool is_array) override;

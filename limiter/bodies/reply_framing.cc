@@ -137,8 +137,8 @@ void BodyFraming::ReadFieldStart(std::string_view& piece) {
     state_ = State::kFieldJson;  // One document on several lines.
   } else if (piece[0] == '{' &&
              (field_ == Field::kData || field_ == Field::kError)) {
-    if (field_ == Field::kError) facts_.MarkError();  // From llama.cpp.
     StartDocument();
+    if (field_ == Field::kError) facts_.MarkError();  // From llama.cpp.
     state_ = State::kFieldJson;
   }
 }
@@ -185,7 +185,8 @@ void BodyFraming::ReadFrameHead(std::string_view& piece) {
   text_ += TakeBytes(piece, head - text_.size());
   if (text_.size() < head) return;
 
-  facts_.EndEvent();
+  frame_left_ = total - head;
+  if (frame_left_ > kChecksum) StartDocument();
   for (const std::string_view name : {":exception-type", ":error-code"}) {
     const std::string_view code = FrameHeader(text_, name);
     if (!code.empty()) facts_.MarkError(code);
@@ -193,8 +194,6 @@ void BodyFraming::ReadFrameHead(std::string_view& piece) {
   const std::string_view event = FrameHeader(text_, ":event-type");
   if (event == "messageStart") facts_.ExpectEnd();
   if (event == "messageStop") facts_.MarkEnd();
-  frame_left_ = total - head;
-  if (frame_left_ > kChecksum) StartDocument();
   text_.clear();
   state_ = State::kFramePayload;
 }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
+#include "absl/strings/str_join.h"
 #include "limiter/headers/pattern.h"
 #include "limiter/headers/text.h"
 
@@ -20,26 +22,31 @@ std::string_view WithoutVendor(std::string_view name) {
   return name;
 }
 
-// The words that tell one model from another, run together.
+// The words that tell one model from another. Gateways reorder them, as in
+// "claude-4.5-sonnet", so only the numbers keep their order.
 std::string Family(std::string_view name) {
   name = WithoutVendor(name);
-  std::string family;
+  std::vector<std::string> words;
+  std::string numbers;
   bool in_date = false;
   while (!name.empty()) {
-    TakeWhile(name, [](char c) { return !IsAlnum(c); });
+    const std::string_view gap =
+        TakeWhile(name, [](char c) { return !IsAlnum(c); });
     const std::string_view word = TakeWhile(name, IsAlnum);
-    const bool number = std::ranges::all_of(word, IsDigit);
-    // 20250514, 2024-08-06, 0613, 001, 05-20, 08-2024, and the 0 of "4-0".
-    in_date = number && (in_date || word.size() >= 4 || word.starts_with('0') ||
-                         (word.size() == 2 && !family.empty()));
+    // 20250514, 2024-08-06, 0613, 001, 05-20, 12-2025, and the 0 of "4-0".
+    in_date = std::ranges::all_of(word, IsDigit) &&
+              (in_date || word.size() >= 4 || word.starts_with('0') ||
+               (word.size() == 2 && gap != "."));
     const bool revision = word.starts_with('v') && name.starts_with(":0");
     if (in_date || revision ||
         Matches(word, "latest|preview|exp|free|nitro|floor|online")) {
       continue;
     }
-    for (const char c : word) family += ToLower(c);
+    std::string& letters = words.emplace_back();
+    for (const char c : word) (IsDigit(c) ? numbers : letters) += ToLower(c);
   }
-  return family;
+  std::ranges::sort(words);
+  return absl::StrJoin(words, "") + numbers;
 }
 
 }  // namespace

@@ -1,0 +1,9 @@
+if(NOT TARGET limiter_bodies)
+  return()
+endif()
+
+find_package(nlohmann_json REQUIRED)
+limiter_test(reply_test SOURCES reply_test.cc
+             LIBRARIES limiter_bodies nlohmann_json::nlohmann_json)
+target_compile_definitions(reply_test PRIVATE
+  LIMITER_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -1,0 +1,1 @@
+limiter_test(headers_test SOURCES reader_test.cc retry_after_test.cc)
