@@ -118,7 +118,8 @@ class Members {
 
  private:
   constexpr uint8_t Slot(std::string_view name) const {
-    auto slot = static_cast<uint8_t>(name.size() * 29 + name.front() * 7 + name.back());
+    auto slot =
+        static_cast<uint8_t>(name.size() * 29 + name.front() * 7 + name.back());
     while (slots_[slot] != nullptr && slots_[slot]->name != name) ++slot;
     return slot;
   }

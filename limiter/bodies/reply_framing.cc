@@ -40,7 +40,9 @@ std::string_view FrameHeader(std::string_view head, std::string_view name) {
 
 // The states are in the order of a line's text, so one turn reads a line.
 [[gnu::flatten]] void BodyFraming::Feed(std::string_view piece) {
-  const auto at = [&](State state) { return state_ == state && !piece.empty(); };
+  const auto at = [&](State state) {
+    return state_ == state && !piece.empty();
+  };
   while (!piece.empty() && state_ != State::kIgnored) {
     while (at(State::kLineStart)) ReadLineStart(piece);
     if (at(State::kFieldName)) ReadFieldName(piece);
@@ -112,8 +114,8 @@ void BodyFraming::ReadFieldName(std::string_view& piece) {
            : name == "event" ? Field::kEvent
            : name == "error" ? Field::kError
                              : Field::kOther;
-  const bool starts_stream =
-      field_ <= Field::kEvent || name == "id" || name == "retry" || name.empty();
+  const bool starts_stream = field_ <= Field::kEvent || name == "id" ||
+                             name == "retry" || name.empty();
   if ((is_stream_ || starts_stream) && Take(piece, ":")) {
     is_stream_ = true;
     state_ = State::kFieldStart;
@@ -214,7 +216,7 @@ BodyState BodyFraming::Finish() {
     return BodyState::kUnparseable;
   }
   const bool mid_frame = state_ == State::kFramePayload ||
-(state_ == State::kFrameHead && !text_.empty());
+                         (state_ == State::kFrameHead && !text_.empty());
   return !has_content_ || scanner_.in_document() || mid_frame ||
                  (is_stream_ && facts_.awaits_end())
              ? BodyState::kTruncated

@@ -57,7 +57,8 @@ class BodyFraming {
   JsonScanner scanner_;
   State state_ = State::kLineStart;
   Field field_ = Field::kOther;
-  // The part of a field's name or text, or of a frame's head, in earlier pieces.
+  // The part of a field's name or text, or of a frame's head, in earlier
+  // pieces.
   std::string text_;
   size_t frame_left_ = 0;
   char line_end_ = 0;  // The byte before, if it ended a line.

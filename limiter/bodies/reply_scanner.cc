@@ -86,7 +86,8 @@ constexpr bool IsLiteral(char c) {
 
 size_t FindEither(std::string_view text, char a, char b) {
   const char* begin = text.data();
-  return static_cast<size_t>(Find(begin, begin, begin + text.size(), a, b) - begin);
+  return static_cast<size_t>(Find(begin, begin, begin + text.size(), a, b) -
+                             begin);
 }
 
 void AppendUnescaped(std::string_view text, std::string& out) {
@@ -121,7 +122,8 @@ struct JsonScanner::Cursor {
 
   // Moves to the next token, if there is one.
   bool SkipSpace() {
-    if (at < end && *at > ' ') [[likely]] return true;
+    if (at < end && *at > ' ') [[likely]]
+      return true;
     while (at < end && IsSpace(*at)) ++at;
     return at < end;
   }
@@ -143,7 +145,8 @@ inline bool JsonScanner::TakeString(Cursor& in, std::string_view& token) {
     if (in.at == in.end) break;
     if (*in.at++ == '"') [[likely]] {
       token = std::string_view(start, in.at - 1).substr(0, kMaxText);
-      if (!partial_.empty()) [[unlikely]] token = Keep(token);
+      if (!partial_.empty()) [[unlikely]]
+        token = Keep(token);
       return true;
     }
     escaped_ = true;

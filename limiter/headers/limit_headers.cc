@@ -112,8 +112,8 @@ LimitHeaders::Pool* LimitHeaders::FindOrAdd(size_t id, Dimension dimension) {
 }
 
 // Inlining turns each comparison with a constant into a few instructions.
-[[gnu::flatten]] void LimitHeaders::Add(std::string_view name, std::string_view value,
-                       WallClock now) {
+[[gnu::flatten]] void LimitHeaders::Add(std::string_view name,
+                                        std::string_view value, WallClock now) {
   const size_t length = name.size();
   Take(name, "llm_provider-");  // LiteLLM passes on its upstream's headers.
   if (name == "ratelimit" || name == "ratelimit-policy") {

@@ -25,7 +25,9 @@ bool MayMatter(std::string_view name) {
                                           "x-m", "x-s", "x-a", "age", "llm"};
   if (name.size() < 3) return false;
   const auto key = [](std::string_view text) {
-    return static_cast<uint8_t>(text[0]) << 16 | static_cast<uint8_t>(text[1]) << 8 | static_cast<uint8_t>(text[2]) | 0x202020;
+    return static_cast<uint8_t>(text[0]) << 16 |
+           static_cast<uint8_t>(text[1]) << 8 | static_cast<uint8_t>(text[2]) |
+           0x202020;
   };
   bool found = false;
 #pragma GCC unroll 16
@@ -173,7 +175,8 @@ void HeaderReader::AddLine(std::string_view line) {
   }
 }
 
-[[gnu::flatten]] void HeaderReader::Add(std::string_view name, std::string_view value) {
+[[gnu::flatten]] void HeaderReader::Add(std::string_view name,
+                                        std::string_view value) {
   if (!MayMatter(name) || name.size() > kMaxName || value.size() > kMaxValue) {
     return;
   }

@@ -7,7 +7,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/time/civil_time.h"
 #include "limiter/headers/text.h"
 
 namespace limiter::internal {
@@ -85,15 +84,17 @@ struct Fields {
     return chrono::year(year) / month / day;
   }
 
+  chrono::seconds TimeOfDay() const {
+    return hour * 1h + minute * 1min + second * 1s;
+  }
+
   ParsedDate ToTime() const {
     if (!Date().ok()) return {.fault = "that date does not exist"};
     if (hour > 23 || minute > 59 || second > 60) {
       return {.fault = "that time of day does not exist"};
     }
-    const chrono::seconds midnight =
-        chrono::sys_days(Date()).time_since_epoch();
-    return {absl::FromUnixSeconds(midnight.count() + hour * 3600 + minute * 60 +
-                                  second)};
+    const auto time = chrono::sys_days(Date()) + TimeOfDay();
+    return {absl::FromUnixSeconds(time.time_since_epoch().count())};
   }
 };
 
@@ -114,7 +115,9 @@ bool ReadSymbol(char c, Fields& fields) {
   if constexpr (kField == std::string_view::npos) {
     return kSymbol == 'b' || c == kSymbol;
   } else {
-    int& field = std::get<kField>(std::tie(fields.year, fields.month, fields.day, fields.hour, fields.minute, fields.second));
+    int& field =
+        std::get<kField>(std::tie(fields.year, fields.month, fields.day,
+                                  fields.hour, fields.minute, fields.second));
     field = field * 10 + (c - '0');
     return IsDigit(c);
   }
@@ -123,7 +126,8 @@ bool ReadSymbol(char c, Fields& fields) {
 // The layout is expanded at compile time, since one reply can hold five dates.
 template <Layout kLayout>
 bool TakeFields(std::string_view& text, Fields& out) {
-  constexpr std::string_view kSymbols(kLayout.symbols.data(), kLayout.symbols.size());
+  constexpr std::string_view kSymbols(kLayout.symbols.data(),
+                                      kLayout.symbols.size());
   Fields fields = out;
   const auto read = [&]<size_t... kAt>(std::index_sequence<kAt...>) {
     return (ReadSymbol<kLayout.symbols[kAt]>(text[kAt], fields) && ...);
@@ -142,17 +146,22 @@ bool TakeFields(std::string_view& text, Fields& out) {
   return true;
 }
 
+// Within the years 1970 to 9999, which keeps calendar arithmetic in range.
+chrono::sys_seconds ToCalendar(absl::Time time) {
+  return chrono::sys_seconds(chrono::seconds(
+      std::clamp<int64_t>(absl::ToUnixSeconds(time), 0, 253'402'300'799)));
+}
+
 // The latest year with those two digits that is at most 50 years ahead.
 int FullYear(const Fields& date, absl::Time now) {
-  const absl::CivilSecond at = absl::ToCivilSecond(now, absl::UTCTimeZone());
-  const int last =
-      static_cast<int>(std::clamp<int64_t>(at.year(), 50, 9999)) + 50;
-  const int year = last - (last - date.year) % 100;
+  const chrono::sys_seconds at = ToCalendar(now);
+  const auto midnight = chrono::floor<chrono::days>(at);
+  const auto last = chrono::year_month_day(midnight) + chrono::years(50);
+  Fields full = date;
+  full.year = int{last.year()} - (int{last.year()} - date.year) % 100;
   const bool too_far =
-      std::tuple(year, date.month, date.day, date.hour, date.minute,
-                 date.second) > std::tuple(last, at.month(), at.day(),
-                                           at.hour(), at.minute(), at.second());
-  return too_far ? year - 100 : year;
+      std::pair(full.Date(), full.TimeOfDay()) > std::pair(last, at - midnight);
+  return too_far ? full.year - 100 : full.year;
 }
 
 // The rule in force since 2007, written out because tzdata may be missing.
@@ -200,7 +209,8 @@ std::optional<Duration> ParseDelay(std::string_view text) {
   return text.empty() ? delay : std::nullopt;
 }
 
-[[gnu::flatten]] ParsedDate ParseHttpDate(std::string_view text, WallClock now) {
+[[gnu::flatten]] ParsedDate ParseHttpDate(std::string_view text,
+                                          WallClock now) {
   const std::string_view weekday = TakeWhile(text, IsLetter);
   const bool brief = weekday.size() == 3;
   Fields date;
@@ -236,7 +246,8 @@ ParsedDate ParseTimestamp(std::string_view text) {
   Fields offset;
   if (text.empty()) return {.fault = "it has no UTC offset; add Z or +hh:mm"};
   if (!(Take(text, "Z") || Take(text, "z") ||
-        TakeFields<"-hh:ii">(text, offset) || TakeFields<"+hh:ii">(text, offset)) ||
+        TakeFields<"-hh:ii">(text, offset) ||
+        TakeFields<"+hh:ii">(text, offset)) ||
       !text.empty() || offset.hour > 23 || offset.minute > 59) {
     return {.fault = "its UTC offset is not Z, +hh:mm or -hh:mm"};
   }
@@ -260,7 +271,8 @@ std::optional<absl::Time> FindUtcDate(std::string_view prose) {
   return std::nullopt;
 }
 
-[[gnu::flatten]] std::optional<When> ParseReset(std::string_view text, WallClock now) {
+[[gnu::flatten]] std::optional<When> ParseReset(std::string_view text,
+                                                WallClock now) {
   std::string_view rest = text;
   if (const auto number = TakeDecimal(rest); number && rest.empty()) {
     // No limit resets in 31 years, so a number that large is a Unix time.
@@ -279,9 +291,7 @@ std::optional<absl::Time> NextDailyReset(ReplyRules::DailyReset reset,
   if (!pacific && reset != ReplyRules::DailyReset::kUtcMidnight) {
     return std::nullopt;
   }
-  // The clamp keeps the calendar arithmetic within years 1970 to 9999.
-  const chrono::sys_seconds at(chrono::seconds(
-      std::clamp<int64_t>(absl::ToUnixSeconds(now()), 0, 253'402'300'799)));
+  const chrono::sys_seconds at = ToCalendar(now());
   for (auto day = chrono::floor<chrono::days>(at);; day += chrono::days(1)) {
     const chrono::sys_seconds midnight =
         day + (pacific ? PacificLagAtMidnight(day) : 0h);

@@ -19,7 +19,8 @@ using enum BodyState;
 using enum ReplyClass;
 using namespace std::chrono_literals;
 
-const std::string kUsage = R"("usage":{"prompt_tokens":7,"completion_tokens":3})";
+const std::string kUsage =
+    R"("usage":{"prompt_tokens":7,"completion_tokens":3})";
 constexpr Usage kSevenThree = {7, 3};
 
 // Also checks that the result is the same in pieces of any size.
@@ -66,14 +67,16 @@ TEST(ReplyTest, LayoutAndTheOrderOfMembersChangeNothing) {
     const Signal signal = Read(body, sample["status"]);
     const auto sorted = nlohmann::json::parse(body, nullptr, false);
     if (sorted.is_discarded()) continue;
-    EXPECT_EQ(Read("\xEF\xBB\xBF\r\n" + sorted.dump(2), sample["status"]), signal)
+    EXPECT_EQ(Read("\xEF\xBB\xBF\r\n" + sorted.dump(2), sample["status"]),
+              signal)
         << body;
   }
 }
 
 TEST(ReplyTest, NoGeneratedTextHidesUsageOrMakesAnError) {
   const std::vector<std::string> parts = {
-      "\\", "\"", "{", "}", "[", "]", "\n", "é", "text ", "\"error\":{\"code\":429}"};
+      "\\", "\"", "{", "}",     "[",
+      "]",  "\n", "é", "text ", "\"error\":{\"code\":429}"};
   std::mt19937 random(1);
   for (int i = 0; i < 500; ++i) {
     std::string text;
@@ -104,8 +107,10 @@ TEST(ReplyTest, UsageIsUnknownRatherThanWrong) {
        {"null", "{}", R"({"words":5})", R"({"output_tokens":5})",
         R"({"prompt_tokens":0,"completion_tokens":0})",
         R"({"prompt_tokens":5,"completion_tokens":-1})",
-        R"({"prompt_tokens":1e3})", R"({"prompt_tokens":99999999999999999999})"}) {
-    EXPECT_EQ(Read(std::string(R"({"usage":)") + usage + "}").usage, std::nullopt)
+        R"({"prompt_tokens":1e3})",
+        R"({"prompt_tokens":99999999999999999999})"}) {
+    EXPECT_EQ(Read(std::string(R"({"usage":)") + usage + "}").usage,
+              std::nullopt)
         << usage;
   }
 }
@@ -126,17 +131,21 @@ TEST(ReplyTest, ABodySaysWhetherItIsWhole) {
   EXPECT_EQ(Read("<html></html>").body, kUnparseable);
   EXPECT_EQ(Read("{} ok").body, kUnparseable);
   EXPECT_EQ(Read(R"({"a" 1})").body, kUnparseable);
-  EXPECT_EQ(Read(R"({"error":{"code":"insufficient_quota","mess)", 429).reply_class,
-            kSpendCap);
+  EXPECT_EQ(
+      Read(R"({"error":{"code":"insufficient_quota","mess)", 429).reply_class,
+      kSpendCap);
 }
 
 TEST(StreamTest, IsTruncatedUntilItsLastEvent) {
   for (const auto& [start, end] : {
            std::pair{R"({"choices":[{"finish_reason":null}]})", "[DONE]"},
-           {R"({"choices":[{"index":0}]})", R"({"choices":[{"finish_reason":"stop"}]})"},
-           {R"({"candidates":[{"index":0}]})", R"({"candidates":[{"finishReason":"STOP"}]})"},
+           {R"({"choices":[{"index":0}]})",
+            R"({"choices":[{"finish_reason":"stop"}]})"},
+           {R"({"candidates":[{"index":0}]})",
+            R"({"candidates":[{"finishReason":"STOP"}]})"},
            {R"({"type":"message_start"})", R"({"type":"message_stop"})"},
-           {R"({"type":"response.created"})", R"({"type":"response.incomplete"})"},
+           {R"({"type":"response.created"})",
+            R"({"type":"response.incomplete"})"},
        }) {
     const std::string first = std::string("data: ") + start + "\n\n";
     EXPECT_EQ(Read(first).body, kTruncated) << start;
@@ -159,11 +168,10 @@ TEST(StreamTest, TheFirstErrorCountsWhateverCameBefore) {
   const std::string before =
       "data: {\"message\":\"prompt is too long\"}\n\ndata: {\"cut\":[\"\n\n";
   const std::string after = "\n\ndata: {\"error\":{\"code\":\"billing\"}}\n\n";
-  for (const char* event :
-       {"event: error\ndata: Overloaded",
-        "data: {\"message\":\"Overloaded\"}\nevent: error",
-        R"(data: {"error":{"type":"overloaded_error"}})",
-        R"(error: {"code":503})"}) {
+  for (const char* event : {"event: error\ndata: Overloaded",
+                            "data: {\"message\":\"Overloaded\"}\nevent: error",
+                            R"(data: {"error":{"type":"overloaded_error"}})",
+                            R"(error: {"code":503})"}) {
     EXPECT_EQ(Read(before + event += after).reply_class, kOverloaded) << event;
   }
 }
@@ -219,7 +227,8 @@ TEST(ModelTest, ASnapshotOfTheSameModelIsNotAnother) {
            {"openai/gpt-4o:nitro", "openai\\/gpt-4o"},
            {"claude-sonnet-4-0", "claude-sonnet-4-20250514"},
            {"claude-3-5-haiku-latest", "claude-3-5-haiku@20241022"},
-           {"anthropic/claude-sonnet-4.5", "anthropic/claude-4.5-sonnet-20250929"},
+           {"anthropic/claude-sonnet-4.5",
+            "anthropic/claude-4.5-sonnet-20250929"},
            {"us.anthropic.claude-opus-4-1-20250805-v1:0", "claude-opus-4-1"},
            {"models/gemini-2.5-flash", "gemini-2.5-flash-preview-05-20"},
            {"gemini-2.0-flash", "gemini-2.0-flash-001"},

@@ -23,7 +23,8 @@ std::string Quoted(const std::string& text) {
   return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
 }
 
-// What it prints: on standard output if it succeeds, and else on standard error.
+// What it prints: on standard output if it succeeds, and else on standard
+// error.
 std::string Limiter(const std::string& arguments, const std::string& input = "",
                     int expected_status = 0) {
   const std::string command = absl::StrCat(
@@ -31,7 +32,8 @@ std::string Limiter(const std::string& arguments, const std::string& input = "",
       arguments, expected_status == 0 ? "" : " 2>&1 >/dev/null");
   FILE* pipe = popen(command.c_str(), "r");
   std::string output;
-  for (int c = 0; (c = std::fgetc(pipe)) != EOF;) output += static_cast<char>(c);
+  for (int c = 0; (c = std::fgetc(pipe)) != EOF;)
+    output += static_cast<char>(c);
   const int status = pclose(pipe);
   EXPECT_EQ(WEXITSTATUS(status), expected_status) << command;
   return output;
@@ -52,22 +54,23 @@ TEST(ExplainTest, EverySampleReplyGetsItsExpectedReading) {
                       header[1].get<std::string>(), end);
     }
     absl::StrAppend(&reply, end, sample["body"].get<std::string>());
-    const std::string output =
-        Limiter(absl::StrCat("explain --json --provider ", Quoted(sample["provider"]),
-                             " --now ", Quoted(sample["now"])),
-                reply);
+    const std::string output = Limiter(
+        absl::StrCat("explain --json --provider ", Quoted(sample["provider"]),
+                     " --now ", Quoted(sample["now"])),
+        reply);
     EXPECT_EQ(nlohmann::json::parse(output), sample["expect"]) << sample["id"];
   }
   EXPECT_EQ(count, 78);
 }
 
 TEST(ExplainTest, OnlyTheLastReplyCounts) {
-  EXPECT_EQ(Limiter("explain --json",
-                    "\xEF\xBB\xBF\nHTTP/1.1 200 Connection established\r\n\r\n"
-                    "HTTP/1.1 100 Continue\r\n\r\n"
-                    "HTTP/2 307\r\nretry-after: 9\r\n\r\n"
-                    "HTTP/2 429\r\n{\"error\":{\"code\":\"insufficient_quota\"}}"),
-            "{\"class\": \"spend_cap\", \"wait_ms\": null}\n");
+  EXPECT_EQ(
+      Limiter("explain --json",
+              "\xEF\xBB\xBF\nHTTP/1.1 200 Connection established\r\n\r\n"
+              "HTTP/1.1 100 Continue\r\n\r\n"
+              "HTTP/2 307\r\nretry-after: 9\r\n\r\n"
+              "HTTP/2 429\r\n{\"error\":{\"code\":\"insufficient_quota\"}}"),
+      "{\"class\": \"spend_cap\", \"wait_ms\": null}\n");
 }
 
 TEST(ExplainTest, SaysWhatItMeansWhatBindsAndWhatToDo) {
@@ -76,8 +79,9 @@ TEST(ExplainTest, SaysWhatItMeansWhatBindsAndWhatToDo) {
               "HTTP/2 429\nretry-after: 1.5\nretry-after-ms: \x1b[2J\n\n"
               "Rate limit reached on tokens per min: Limit 30000, Used 30000"),
       AllOf(HasSubstr("rate_limited (HTTP 429)"),
-            HasSubstr("30000 tokens per minute"), HasSubstr("Wait at least 1.5s"),
-            HasSubstr("breaks RFC 9110"), HasSubstr("\"?[2J\"")));
+            HasSubstr("30000 tokens per minute"),
+            HasSubstr("Wait at least 1.5s"), HasSubstr("breaks RFC 9110"),
+            HasSubstr("\"?[2J\"")));
 }
 
 TEST(ExplainTest, BadInputIsRefusedWithItsCause) {

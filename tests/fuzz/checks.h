@@ -44,7 +44,8 @@ inline void RequireSane(const Signal& signal) {
   }
   Require(!signal.stated_limit || Validate(*signal.stated_limit).ok(),
           "a stated limit can be enforced");
-  Require(!signal.usage || Validate(*signal.usage).ok(), "usage can be settled");
+  Require(!signal.usage || Validate(*signal.usage).ok(),
+          "usage can be settled");
 }
 
 }  // namespace limiter

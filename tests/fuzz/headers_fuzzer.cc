@@ -1,4 +1,5 @@
-// A saved reply's lines, and each as a Retry-After, a time, a URL and a pattern.
+// A saved reply's lines, and each as a Retry-After, a time, a URL and a
+// pattern.
 
 #include <cstddef>
 #include <cstdint>

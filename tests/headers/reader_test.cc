@@ -80,10 +80,9 @@ TEST(HeaderReaderTest, PairsAndRawLinesGiveTheSameSignal) {
   EXPECT_EQ(ReadHeaders(429, map), pairs);
 
   HeaderReader reader;
-  for (const char* line :
-       {"HTTP/1.1 307 Moved\r\n", "Retry-After: 99\r\n", "\r\n",
-        "HTTP/2 429 \r\n", "retry-after:20\r\n",
-        "x-ratelimit-remaining-tokens: 0\r\n", "\r\n"}) {
+  for (const char* line : {"HTTP/1.1 307 Moved\r\n", "Retry-After: 99\r\n",
+                           "\r\n", "HTTP/2 429 \r\n", "retry-after:20\r\n",
+                           "x-ratelimit-remaining-tokens: 0\r\n", "\r\n"}) {
     reader.AddLine(line);
   }
   EXPECT_EQ(reader.Finish(), pairs);
@@ -129,9 +128,12 @@ TEST(WaitHintTest, JunkIsReportedAndNotMended) {
 TEST(WaitHintTest, TheFirstPositiveHintWins) {
   EXPECT_EQ(Read(429, {{"retry-after", "3"}, {"retry-after-ms", "20.1"}}).wait,
             21ms);
-  EXPECT_EQ(Read(429, {{"retry-after", "3"}, {"retry-after-ms", "0"}}).wait, 3s);
-  EXPECT_EQ(Read(429, {{"retry-after", "3"}, {"retry-after-ms", "x"}}).wait, 3s);
-  EXPECT_EQ(Refusal({.message = "Retry in 5s", .retry_delay = "39s"}).wait, 39s);
+  EXPECT_EQ(Read(429, {{"retry-after", "3"}, {"retry-after-ms", "0"}}).wait,
+            3s);
+  EXPECT_EQ(Read(429, {{"retry-after", "3"}, {"retry-after-ms", "x"}}).wait,
+            3s);
+  EXPECT_EQ(Refusal({.message = "Retry in 5s", .retry_delay = "39s"}).wait,
+            39s);
 }
 
 TEST(WaitHintTest, AHugeWaitSaturates) {
@@ -228,7 +230,8 @@ TEST(ErrorTest, AFixedDailyQuotaLiftsAtMidnightWhateverItsHint) {
   EXPECT_EQ(Refusal(error, gemini, "2027-01-02T12:00:00Z").lifts_in, 20h);
   EXPECT_EQ(Refusal(error, gemini, "2027-07-02T12:00:00Z").lifts_in, 19h);
   EXPECT_EQ(Refusal(error, FindProvider("openrouter").value()).lifts_in, 12h);
-  EXPECT_EQ(Refusal(error, FindProvider("groq").value()).lifts_in, std::nullopt);
+  EXPECT_EQ(Refusal(error, FindProvider("groq").value()).lifts_in,
+            std::nullopt);
 }
 
 TEST(ErrorTest, ASpendCapSaysWhenItLiftsAndWhomItConcerns) {
@@ -249,8 +252,9 @@ TEST(ProviderTest, OneCodeIsASpendCapOrAThrottleByProfile) {
   EXPECT_EQ(throttle.reply_class, kRateLimited);
   EXPECT_TRUE(throttle.explained);
 
-  static constexpr ErrorRule kRules[] = {
-      {.status = 429, .code = "insufficient quota", .reply_class = kOverloaded}};
+  static constexpr ErrorRule kRules[] = {{.status = 429,
+                                          .code = "insufficient quota",
+                                          .reply_class = kOverloaded}};
   EXPECT_EQ(Refusal(error, {.replies = {.errors = kRules}}).reply_class,
             kOverloaded);
 }
