@@ -48,7 +48,7 @@ foreach(part client redis metrics)
   endif()
 endforeach()
 
-foreach(part sim sandbox job cli)
+foreach(part sim sandbox demo job cli)
   if(LIMITER_BUILD_PROGRAM AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()
@@ -56,7 +56,7 @@ endforeach()
 
 if(LIMITER_INSTALL)
   # Headers go with their library; the program's own are not installed.
-  set(left_out "cli|job|sandbox|sim")
+  set(left_out "cli|demo|job|sandbox|sim")
   foreach(part bodies client metrics redis)
     if(NOT TARGET limiter::${part})
       string(APPEND left_out "|${part}")

@@ -21,7 +21,7 @@ target_link_libraries(limiter_program PRIVATE
   limiter CLI11::CLI11 nlohmann_json::nlohmann_json
   $<TARGET_NAME_IF_EXISTS:limiter_bodies> $<TARGET_NAME_IF_EXISTS:limiter_client>
   $<TARGET_NAME_IF_EXISTS:limiter_sim> $<TARGET_NAME_IF_EXISTS:limiter_sandbox>
-  $<TARGET_NAME_IF_EXISTS:limiter_job>)
+  limiter_demo $<TARGET_NAME_IF_EXISTS:limiter_job>)
 # Parsing flags needs no speed, and optimising CLI11 doubles the build time.
 target_compile_options(limiter_program PRIVATE -O0)
 target_precompile_headers(limiter_program PRIVATE <CLI/CLI.hpp>)
