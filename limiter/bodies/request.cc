@@ -114,6 +114,7 @@ absl::StatusOr<RequestEstimate> Read(Json body, std::string_view model,
   const bool embeds = settings.embeds || internal::IsEmbeddingModel(model);
   estimate.cost.max_output_tokens = settings.output_limit.value_or(
       embeds ? 0 : options.default_max_output_tokens);
+  estimate.cost.max_output_is_guess = !settings.output_limit && !embeds;
   estimate.cost.choices =
       std::min(settings.choices.value_or(1) * PromptCount(body), kMaxChoices);
   estimate.streams = settings.streams;

@@ -4,6 +4,7 @@
 #include "limiter/bodies/request_prompt.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -145,6 +146,16 @@ std::optional<Media::Kind> KindNamedIn(std::string_view label) {
   return std::nullopt;
 }
 
+// What a block says about its other members.
+struct Labels {
+  explicit Labels(Json block)
+      : type(StringAt(block, {"type"})),
+        low_detail(StringAt(block, {"detail"}) == "low") {}
+
+  std::string_view type;
+  bool low_detail;
+};
+
 // OpenAI shows the model a schema's words, in a notation shorter than JSON.
 struct Outline {
   void Add(Json value) {
@@ -231,7 +242,7 @@ class PromptReader {
         ReadValue(value, place);
         break;
       case Section::kCacheMark:
-        prompt_.MarkCache();
+        MarkCache(value);
         break;
     }
   }
@@ -256,7 +267,7 @@ class PromptReader {
                     kTokensPerFunction + kTokensPerSchemaItem * outline.marks);
         prompt_.AddDefinitions(outline.text, tokenizer_);
       }
-      if (tool["cache_control"].is_object()) prompt_.MarkCache();
+      if (Json mark; !tool["cache_control"].get(mark)) MarkCache(mark);
     }
   }
 
@@ -291,23 +302,30 @@ class PromptReader {
   }
 
   void ReadBlock(Json block, const Place& place) {
-    bool marked = false;
+    const Labels labels(block);
+    std::optional<Json> mark;
     for (const auto [key, value] : MembersOf(block)) {
       if (value.is_null()) continue;
       const Member member = MemberNamed(key);
-      marked |= member == Member::kCacheMark;
-      if (!ReadSpecial(member, key, value, block)) {
+      if (member == Member::kCacheMark) mark = value;
+      if (!ReadSpecial(member, key, value, labels)) {
         ReadValue(value, {.parent = &place,
                           .key = key,
                           .known = place.known && member == Member::kContent});
       }
     }
-    if (marked) prompt_.MarkCache();
+    if (mark) MarkCache(*mark);
+  }
+
+  void MarkCache(Json mark) {
+    if (!mark.is_object()) return;
+    prompt_.MarkCache(StringAt(mark, {"ttl"}) == "1h" ? std::chrono::hours(1)
+                                                      : kCacheLifetime);
   }
 
   // False if the value is still to be read as content.
   bool ReadSpecial(Member member, std::string_view key, Json value,
-                   Json block) {
+                   const Labels& block) {
     std::string_view text;
     switch (member) {
       case Member::kRole:
@@ -325,8 +343,7 @@ class PromptReader {
         return ReadMedia(key, value, block);
       case Member::kEncrypted:
         // A plain-text document keeps its text in "data" too.
-        if (value.get(text) || StringAt(block, {"type"}) == "text")
-          return false;
+        if (value.get(text) || block.type == "text") return false;
         prompt_.Add(Part::kGuessedMedia,
                     std::ssize(text) / kEncryptedBytesPerToken, text);
         return true;
@@ -340,16 +357,15 @@ class PromptReader {
 
   // `value` is a URL, base64, an object that holds one, or a list of those.
   // False if it only shares its name with such a member.
-  bool ReadMedia(std::string_view key, Json value, Json block) {
-    const std::string_view type = StringAt(block, {"type"});
-    if (key == "result" && type != "image_generation_call") return false;
+  bool ReadMedia(std::string_view key, Json value, const Labels& block) {
+    if (key == "result" && block.type != "image_generation_call") return false;
     if (key == "source" &&
         (value.is_string() || !value["text"].error() ||
          !value["content"].error() || StringAt(value, {"type"}) == "text")) {
       return false;
     }
     if (Array items; !value.get(items)) {
-      for (const Json item : items) ReadMedia(key, item, item);
+      for (const Json item : items) ReadMedia(key, item, block);
       return true;
     }
 
@@ -377,9 +393,8 @@ class PromptReader {
       return true;
     }
     Media media = {.base64 = base64,
-                   .low_detail = StringAt(value, {"detail"}) == "low" ||
-                                 StringAt(block, {"detail"}) == "low"};
-    for (const std::string_view label : {type, key, mime}) {
+                   .low_detail = block.low_detail || Labels(value).low_detail};
+    for (const std::string_view label : {block.type, key, mime}) {
       media.kind = KindNamedIn(label).value_or(media.kind);
     }
     const auto [tokens, measured] = CostOf(media, traits(key));

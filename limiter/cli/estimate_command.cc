@@ -36,6 +36,8 @@ int PrintCost(std::string_view body, std::string_view model) {
       << nlohmann::ordered_json{{"input_tokens", cost.input_tokens},
                                 {"input_error_tokens", cost.input_error_tokens},
                                 {"max_output_tokens", cost.max_output_tokens},
+                                {"max_output_is_guess",
+                                 cost.max_output_is_guess},
                                 {"choices", cost.choices}}
       << '\n';
   return 0;

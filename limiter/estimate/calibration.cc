@@ -32,7 +32,7 @@ constexpr std::array<Spread, kIngredients> kSpreads = {{
     {0.40, 0.30},    // kMeasuredMedia
     {0.60, 0.60},    // kGuessedMedia
     {2.00, 2.00},    // kUnseen
-    {4.00, 1.00},    // kCall, in tokens.
+    {12.0, 2.00},    // kCall, in tokens.
 }};
 constexpr Spread kSpreadOfAllText = {0.10, 0.02};
 
@@ -51,6 +51,7 @@ constexpr double kDrift = 0.003;
 
 // No tokenizer is further than this factor from o200k.
 constexpr double kWidestRatio = 8;
+constexpr double kUsualHiddenPrompt = 300;
 constexpr double kLongestHiddenPrompt = 10'000;
 constexpr double kWorstTypicalMiss = 0.3;
 
@@ -115,8 +116,12 @@ void Calibration::Learn(const Tally& tally, double reported) {
 
   // An outlier moves no weight, but triples the deviation of those that it
   // bears on. If it was a fluke, the next replies undo that; if the server has
-  // changed, the doubt grows until its replies are believed.
+  // changed, the doubt grows until its replies are believed. It may also
+  // be a prompt that the server adds to every call.
   const bool outlier = surprise > most_surprise;
+  if (outlier && miss > 0) {
+    covariance_[kCall][kCall] += Square(std::min(miss, kUsualHiddenPrompt));
+  }
   const double gain = outlier ? 0 : miss / forecast.variance();
   const double widen = outlier ? 8 / forecast.doubt : -1 / forecast.variance();
   for (int i = 0; i < kIngredients; ++i) {

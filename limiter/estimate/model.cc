@@ -10,6 +10,7 @@ namespace {
 
 using enum ModelTraits::Maker;
 
+constexpr size_t kLongestName = 256;
 constexpr double kAny = 1e18;
 
 constexpr ModelTraits Tiled(double base, double per_tile) {
@@ -61,9 +62,10 @@ constexpr struct {
 }  // namespace
 
 const ModelTraits& TraitsOf(std::string_view model) {
+  model = model.substr(0, kLongestName);
   for (size_t at = 0; at < model.size(); ++at) {
     if (at > 0 && absl::ascii_isalnum(model[at - 1])) continue;
-    const std::string_view rest = model.substr(at, 64);
+    const std::string_view rest = model.substr(at);
     for (const auto& [family, variant, traits] : kModels) {
       if (rest.starts_with(family) && rest.find(variant) != rest.npos) {
         return traits;

@@ -1,16 +1,12 @@
 #include "limiter/estimate/prefix_cache.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 
 namespace limiter::internal {
 namespace {
 
 constexpr size_t kEntries = 1 << 14;
-
-// The shortest that Anthropic and OpenAI keep an unused prefix.
-constexpr Duration kLifetime = std::chrono::minutes(5);
 
 }  // namespace
 
@@ -34,7 +30,7 @@ void PrefixCache::Learn(absl::Span<const Prefix> prefixes, double tokens_read,
                   [](auto& prefix) { return prefix.marked; });
   for (const Prefix& prefix : prefixes) {
     Entry& entry = entries_[prefix.hash % kEntries];
-    const Instant expires = After(now, kLifetime);
+    const Instant expires = After(now, prefix.lifetime);
     // A provider that takes marks caches there and nowhere else. A mark is
     // believed once; from then on, only reported reads are.
     const bool known = entry.Holds(prefix, now);

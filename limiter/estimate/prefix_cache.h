@@ -3,6 +3,7 @@
 #ifndef LIMITER_ESTIMATE_PREFIX_CACHE_H_
 #define LIMITER_ESTIMATE_PREFIX_CACHE_H_
 
+#include <chrono>
 #include <cstdint>
 #include <vector>
 
@@ -11,11 +12,15 @@
 
 namespace limiter::internal {
 
+// The shortest that Anthropic and OpenAI keep an unused prefix.
+inline constexpr Duration kCacheLifetime = std::chrono::minutes(5);
+
 // The start of a prompt.
 struct Prefix {
   uint64_t hash = 0;
   double tokens = 0;
   bool marked = false;  // The request asks for it to be cached.
+  Duration lifetime = kCacheLifetime;
 };
 
 // Of fixed size: a prefix may displace another. Not thread-safe.

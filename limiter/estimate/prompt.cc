@@ -47,9 +47,11 @@ void Prompt::Add(Part part, int64_t tokens, std::string_view identity) {
   EndPrefix();
 }
 
-void Prompt::MarkCache() {
+void Prompt::MarkCache(Duration lifetime) {
   EndPrefix();
-  if (!prefixes_.empty()) prefixes_.back().marked = true;
+  if (prefixes_.empty()) return;
+  prefixes_.back().marked = true;
+  prefixes_.back().lifetime = lifetime;
 }
 
 std::optional<double> Prompt::Count(std::string_view text,

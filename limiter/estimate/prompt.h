@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "limiter/clock.h"
 #include "limiter/estimate/prefix_cache.h"
 #include "limiter/estimate/tally.h"
 
@@ -47,7 +48,7 @@ class Prompt {
   void Add(Part part, int64_t tokens, std::string_view identity = {});
 
   // Notes that the provider is asked to cache everything added so far.
-  void MarkCache();
+  void MarkCache(Duration lifetime = internal::kCacheLifetime);
 
   const std::string& model() const { return model_; }
 

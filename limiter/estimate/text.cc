@@ -1,13 +1,16 @@
-// A linear model. Each byte adds three weights, chosen by the last three bytes,
-// the last five, and the classes (vowel, digit, lead byte of Han...) of the
-// last four. scripts/estimator/fit.py fits them and must index them alike.
+// A linear model. Each byte adds two weights: one for the four bytes that start
+// there, which remembers common words, and one for the classes (vowel, digit,
+// lead byte of Han...) of the four that end there, which covers the others.
+// scripts/estimator/fit.py fits them and must index them alike.
 
 #include "limiter/estimate/text.h"
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
+#include <cstring>
 #include <numeric>
 
 #include "limiter/estimate/tally.h"
@@ -19,12 +22,13 @@ namespace {
 #include "limiter/estimate/weights.inc"
 
 // A block's weight goes to one script: that of its highest byte.
-constexpr size_t kBlockBytes = 16;
+constexpr size_t kBlockBytes = 32;
+constexpr size_t kLookAheadBytes = 3;
+constexpr size_t kContextBytes = 3;
 
 constexpr size_t kSampleAboveBytes = 128 << 10;
 constexpr size_t kSamples = 1024;
 constexpr size_t kSampleBytes = 64;
-constexpr size_t kContextBytes = 4;
 
 // No token of o200k is longer.
 constexpr double kLongestTokenBytes = 128;
@@ -47,10 +51,16 @@ constexpr std::array<Ingredient, 256> kScriptOfHighestByte = [] {
   return scripts;
 }();
 
-// Hashes the low `used_bits` of `value` to `index_bits`. Shifting the constant
-// discards the other bits at no cost.
-constexpr uint64_t Hash(uint64_t value, int used_bits, int index_bits) {
-  return value * (kMultiplier << (64 - used_bits)) >> (64 - index_bits);
+constexpr uint32_t Hash(uint32_t value, int bits) {
+  return value * kMultiplier >> (32 - bits);
+}
+
+// The first of the four bytes is the lowest.
+uint32_t Load(const char* bytes) {
+  uint32_t value = 0;
+  std::memcpy(&value, bytes, sizeof value);
+  return std::endian::native == std::endian::big ? __builtin_bswap32(value)
+                                                 : value;
 }
 
 using Weights = std::array<int64_t, kScripts>;
@@ -62,48 +72,59 @@ class Scanner {
     for (const char byte : text) Push(byte);
   }
 
-  void Weigh(std::string_view text, Weights& weights) {
-    for (; text.size() > kBlockBytes; text.remove_prefix(kBlockBytes)) {
-      WeighBlock(text.data(), kBlockBytes, weights);
+  // Reads up to `kLookAheadBytes` past the block.
+  void WeighBlock(const char* block, Weights& weights) {
+    Weigh(block, kBlockBytes, weights);
+  }
+
+  void WeighToEnd(std::string_view text, Weights& weights) {
+    constexpr size_t kReach = kBlockBytes + kLookAheadBytes;
+    for (; text.size() >= kReach; text.remove_prefix(kBlockBytes)) {
+      WeighBlock(text.data(), weights);
     }
-    WeighBlock(text.data(), text.size(), weights);
+    std::array<char, kReach + kLookAheadBytes> padded = {};
+    Weigh(padded.data(), text.copy(padded.data(), kReach), weights);
   }
 
  private:
-  void Push(uint8_t byte) {
-    bytes_ = bytes_ << 8 | byte;
-    classes_ = classes_ << 8 | kClassOfByte[byte];
-  }
+  void Push(uint8_t byte) { classes_ = classes_ << 8 | kClassOfByte[byte]; }
 
-  void WeighBlock(const char* block, size_t size, Weights& weights) {
-    int by_bytes = 0;
-    int by_classes = 0;
+  // Inlined, so that a constant `size` lets the first loop be vectorized.
+  // The tables are unsigned since widening a sign costs a tenth of the time.
+  [[gnu::always_inline]] void Weigh(const char* block, size_t size,
+                                    Weights& weights) {
     uint8_t highest = 0;
     for (size_t i = 0; i < size; ++i) {
-      Push(block[i]);
       highest = std::max<uint8_t>(highest, block[i]);
-      by_bytes += kByteWeights[Hash(bytes_, 24, kByteIndexBits)] +
-                  kByteWeights[Hash(bytes_, 40, kByteIndexBits)];
-      by_classes += kClassWeights[Hash(classes_, 32, kClassIndexBits)];
+    }
+    int by_bytes = -kByteZero * static_cast<int>(size);
+    int by_classes = -kClassZero * static_cast<int>(size);
+#pragma GCC unroll 32
+    for (size_t i = 0; i < size; ++i) {
+      Push(block[i]);
+      by_bytes += kByteWeights[Hash(Load(block + i), kByteIndexBits)];
+      by_classes += kClassWeights[Hash(classes_, kClassIndexBits)];
     }
     weights[kScriptOfHighestByte[highest]] +=
         by_bytes * (kClassScale / kByteScale) + by_classes;
   }
 
-  uint64_t bytes_ = uint64_t{'\n'} * 0x01010101;
-  uint64_t classes_ = uint64_t{kClassOfByte['\n']} * 0x010101;
+  uint32_t classes_ = uint32_t{kClassOfByte['\n']} * 0x010101;
 };
 
-// Weighs one window in each of `kSamples` equal stretches. Their offsets vary,
+// Weighs a window from each of `kSamples` equal stretches. Their offsets vary,
 // or a text of fixed-width records would show the same column in all of them.
 void WeighSamples(std::string_view text, Weights& weights) {
-  const size_t slack = text.size() / kSamples - kSampleBytes - kContextBytes;
-  for (uint64_t i = 0; i < kSamples; ++i) {
-    const size_t start =
-        i * text.size() / kSamples + (Hash(i * i, 64, 16) * slack >> 16);
+  const size_t span =
+      text.size() - kContextBytes - kSampleBytes - kLookAheadBytes;
+  for (uint32_t i = 0; i < kSamples; ++i) {
+    const uint64_t place = i << 10 | Hash(i, 10);  // In 1,024ths of a stretch.
+    const char* const window = text.data() + place * span / (kSamples << 10);
     Scanner scanner;
-    scanner.Skip(text.substr(start, kContextBytes));
-    scanner.Weigh(text.substr(start + kContextBytes, kSampleBytes), weights);
+    scanner.Skip({window, kContextBytes});
+    for (size_t done = 0; done < kSampleBytes; done += kBlockBytes) {
+      scanner.WeighBlock(window + kContextBytes + done, weights);
+    }
   }
 }
 
@@ -115,7 +136,7 @@ double TallyText(std::string_view text, Tally& tally) {
   Weights weights = {};
   double tokens_per_weight = 1.0 / kClassScale;
   if (text.size() <= kSampleAboveBytes) {
-    Scanner().Weigh(text, weights);
+    Scanner().WeighToEnd(text, weights);
   } else {
     WeighSamples(text, weights);
     tokens_per_weight *= bytes / (kSamples * kSampleBytes);
