@@ -7,6 +7,7 @@
 #include <poll.h>
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,10 @@ namespace limiter::internal {
 // have something to do, which matters when thousands are waiting for replies.
 class Multi {
  public:
+  // One multi handle and its connections. libcurl walks all of those whenever a
+  // transfer starts or ends, so thousands are split among several lanes.
+  struct Lane;
+
   struct Finished {
     void* owner = nullptr;  // The transfer's CURLOPT_PRIVATE.
     CURLcode code = CURLE_OK;
@@ -31,24 +36,29 @@ class Multi {
   Multi& operator=(const Multi&) = delete;
   ~Multi();
 
-  void Add(CURL* transfer) { curl_multi_add_handle(multi_, transfer); }
-  void Remove(CURL* transfer) { curl_multi_remove_handle(multi_, transfer); }
+  // Requires fewer than `connections` transfers.
+  Lane& Add(CURL* transfer);
+  static void Remove(Lane& lane, CURL* transfer);
 
   // Waits for something to do, until `limit` in real time at most, and does it.
   void Run(Instant limit);
   std::optional<Finished> NextFinished();
 
  private:
-  static int OnSocket(CURL*, curl_socket_t socket, int what, void* self, void*);
-  static int OnTimer(CURLM*, long milliseconds, void* self);
-  void Watch(curl_socket_t socket, int what);
-  void Act(curl_socket_t socket, int events);
+  struct Socket {
+    Lane* lane = nullptr;
+    size_t place = 0;  // In `watched_`.
+  };
 
+  Lane& LaneWithRoom();
+  void Watch(Lane& lane, curl_socket_t socket, int what);
+
+  int connections_left_;         // Not yet given to a lane.
   std::vector<pollfd> watched_;  // The first is `wake`.
-  absl::flat_hash_map<curl_socket_t, size_t> places_;
+  absl::flat_hash_map<curl_socket_t, Socket> sockets_;
   std::vector<pollfd> ready_;
-  Instant timer_ = kNever;
-  CURLM* const multi_ = curl_multi_init();
+  // Last, since closing a lane stops the watch on its sockets.
+  std::vector<std::unique_ptr<Lane>> lanes_;
 };
 
 }  // namespace limiter::internal

@@ -55,7 +55,7 @@ TransferSettings::TransferSettings(const Endpoint& endpoint,
 Transfer::Transfer(Multi& multi, const TransferSettings& settings,
                    const std::string& url, std::string_view body,
                    Duration connect_timeout, Listener& listener, void* owner)
-    : multi_(multi), listener_(listener) {
+    : listener_(listener) {
   const auto set = [this](CURLoption option, auto value) {
     curl_easy_setopt(easy_, option, value);
   };
@@ -95,11 +95,11 @@ Transfer::Transfer(Multi& multi, const TransferSettings& settings,
   set(CURLOPT_HEADERDATA, this);
   set(CURLOPT_WRITEFUNCTION, &OnData);
   set(CURLOPT_WRITEDATA, this);
-  multi_.Add(easy_);
+  lane_ = &multi.Add(easy_);
 }
 
 Transfer::~Transfer() {
-  multi_.Remove(easy_);
+  Multi::Remove(*lane_, easy_);
   curl_easy_cleanup(easy_);
 }
 

@@ -72,9 +72,9 @@ class Transfer {
   static size_t OnData(char* data, size_t, size_t size, void* self);
   void ReadHeaderLine(std::string_view line);
 
-  Multi& multi_;
   Listener& listener_;
   CURL* const easy_ = curl_easy_init();
+  Multi::Lane* lane_ = nullptr;
   std::array<char, CURL_ERROR_SIZE> detail_ = {};
   absl::Status rejected_;  // Why we ended it ourselves.
   bool sent_ = false;
