@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <future>
+#include <mutex>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "limiter/bodies/request.h"
 #include "limiter/client/dispatcher.h"
@@ -26,7 +28,9 @@ absl::Status Validate(const ClientOptions& options) {
     return absl::InvalidArgumentError(absl::StrCat(
         "max_connections must be positive, but is ", *options.max_connections));
   }
-  return Validate(options.retry);
+  absl::Status status = Validate(options.retry);
+  status.Update(Validate(Options{.provider = *options.provider}));
+  return status;
 }
 
 Provider ProviderOf(const ClientOptions& options) {
@@ -51,28 +55,27 @@ int DefaultConnections() {
 }  // namespace
 
 struct Client::State {
-  State(const ClientOptions& options, internal::Endpoint where,
+  State(const ClientOptions& from, internal::Endpoint where,
         std::shared_ptr<internal::Mailbox> mailbox)
-      : endpoint(std::move(where)),
-        limiter(options.limiter),
-        retry(options.retry),
+      : options(from),
+        endpoint(std::move(where)),
+        estimator(options.estimate),
         dispatcher(options, endpoint, std::move(mailbox)) {}
 
-  // Runs on the caller's thread, so that estimating a long body holds up no
-  // other call.
+  // Finds the order's URL, model and cost. Runs on the caller's thread, so that
+  // estimating a long body holds up no other call.
   absl::Status Prepare(internal::Order& order);
 
+  const ClientOptions options;
   const internal::Endpoint endpoint;
-  const std::shared_ptr<Limiter> limiter;
-  const RetryPolicy retry;
   RequestEstimator estimator;
+  std::mutex mutex;  // Guards `limiters`.
+  absl::flat_hash_map<std::string, std::shared_ptr<Limiter>> limiters;
   internal::Dispatcher dispatcher;
 };
 
 absl::Status Client::State::Prepare(internal::Order& order) {
   Request& request = order.request;
-  if (!request.limiter) request.limiter = limiter;
-  if (!request.retry) request.retry = retry;
   absl::StatusOr<std::string> url = endpoint.UrlFor(request.path);
   if (!url.ok()) return url.status();
   order.url = *std::move(url);
@@ -105,16 +108,11 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(ClientOptions options) {
     return absl::InternalError(
         absl::StrCat("cannot start libcurl: ", curl_easy_strerror(started)));
   }
-  if (absl::Status valid = Validate(options); !valid.ok()) return valid;
   options.provider = ProviderOf(options);
+  if (absl::Status valid = Validate(options); !valid.ok()) return valid;
   if (!options.max_connections) options.max_connections = DefaultConnections();
   auto endpoint = internal::Endpoint::Create(options, *options.provider);
   if (!endpoint.ok()) return endpoint.status();
-  if (!options.limiter) {
-    auto made = Limiter::Create({.provider = *options.provider});
-    if (!made.ok()) return made.status();
-    options.limiter = *std::move(made);
-  }
   auto mailbox = internal::Mailbox::Create();
   if (!mailbox.ok()) return mailbox.status();
   return std::unique_ptr<Client>(new Client(std::make_unique<State>(
@@ -147,9 +145,13 @@ Response Client::Post(Request request) {
 }
 
 void Client::PostAsync(Request request, Callback done) {
+  if (!done) done = [](const Response&) {};
   internal::Order order = {.request = std::move(request),
                            .done = std::move(done)};
   order.error = state_->Prepare(order);
+  Request& prepared = order.request;
+  if (!prepared.limiter) prepared.limiter = LimiterFor(prepared.model);
+  if (!prepared.retry) prepared.retry = state_->options.retry;
   state_->dispatcher.Submit(std::move(order));
 }
 
@@ -157,8 +159,14 @@ void Client::StopSending() { state_->dispatcher.StopSending(); }
 void Client::Abort() { state_->dispatcher.Abort(); }
 void Client::WaitUntilIdle() { state_->dispatcher.WaitUntilIdle(); }
 
-const std::shared_ptr<Limiter>& Client::limiter() const {
-  return state_->limiter;
+std::shared_ptr<Limiter> Client::LimiterFor(const std::string& model) {
+  const ClientOptions& options = state_->options;
+  if (options.limiter) return options.limiter;
+  const std::lock_guard lock(state_->mutex);
+  std::shared_ptr<Limiter>& limiter = state_->limiters[model];
+  // Create() has checked the provider.
+  if (!limiter) limiter = *Limiter::Create({.provider = *options.provider});
+  return limiter;
 }
 
 }  // namespace limiter

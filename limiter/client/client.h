@@ -24,6 +24,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "limiter/bodies/request.h"
 #include "limiter/clock.h"
 #include "limiter/cost.h"
 #include "limiter/provider.h"
@@ -46,8 +47,10 @@ struct ClientOptions {
   std::string api_key = {};
   // If absent, the one that owns the host; for any other host, the limiter's.
   std::optional<Provider> provider = std::nullopt;
-  // For calls that name none. If null, one is made that learns the limits.
+  // For calls that name none. If null, each model gets one that learns its
+  // limits, since providers count models apart.
   std::shared_ptr<Limiter> limiter = nullptr;
+  RequestOptions estimate = {};
 
   RetryPolicy retry = {};
   RetryBudget retry_budget = {};  // One for each limiter.
@@ -121,7 +124,7 @@ class Client {
   // Blocks until the call is over. Fails at once if called from a callback.
   Response Post(Request request);
 
-  // `done` runs exactly once, on the client's thread.
+  // `done`, unless null, runs exactly once, on the client's thread.
   void PostAsync(Request request, Callback done);
 
   // From now on nothing is sent: calls that are queued, between attempts or
@@ -135,8 +138,8 @@ class Client {
   // Blocks until every call's callback has returned. Not for use in one.
   void WaitUntilIdle();
 
-  // The limiter for calls that name none.
-  const std::shared_ptr<Limiter>& limiter() const;
+  // The limiter for calls to `model` that name none.
+  std::shared_ptr<Limiter> LimiterFor(const std::string& model);
 
  private:
   struct State;

@@ -65,9 +65,9 @@ struct Dispatcher::Call {
   std::optional<std::stop_callback<absl::AnyInvocable<void()>>> on_stop;
 };
 
-Dispatcher::Dispatcher(ClientOptions options, const Endpoint& endpoint,
+Dispatcher::Dispatcher(const ClientOptions& options, const Endpoint& endpoint,
                        std::shared_ptr<Mailbox> mailbox)
-    : options_(std::move(options)),
+    : options_(options),
       settings_(endpoint, options_.ca_file),
       mailbox_(std::move(mailbox)),
       multi_(*options_.max_connections, mailbox_->descriptor()),

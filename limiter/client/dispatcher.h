@@ -38,8 +38,9 @@ struct Order {
 // runs on the dispatcher's thread.
 class Dispatcher {
  public:
-  // `options` has its provider and its connection limit filled in.
-  Dispatcher(ClientOptions options, const Endpoint& endpoint,
+  // `options` has its provider and its connection limit filled in, and must
+  // outlive this.
+  Dispatcher(const ClientOptions& options, const Endpoint& endpoint,
              std::shared_ptr<Mailbox> mailbox);
   // Requires that it is idle.
   ~Dispatcher();
@@ -83,7 +84,7 @@ class Dispatcher {
   void Unpark(size_t count);
   void Sweep(Instant now);
 
-  const ClientOptions options_;
+  const ClientOptions& options_;
   const TransferSettings settings_;
   const std::shared_ptr<Mailbox> mailbox_;
   Multi multi_;

@@ -5,7 +5,10 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <netinet/in.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -195,7 +198,7 @@ TEST_F(ClientTest, WaitsAsLongAsTheServerSaysAndLogsIt) {
   EXPECT_TRUE(client().Post(Chat()).ok());
   ASSERT_EQ(events.size(), 2);
   EXPECT_GE(events[1].attempt->sent_at - events[0].attempt->received_at, 20s);
-  EXPECT_EQ(client().limiter()->GetStats().admitted, 2);
+  EXPECT_EQ(options_.limiter->GetStats().admitted, 2);
 }
 
 TEST_F(ClientTest, PersistentPolicyLosesNothingToFaults) {
@@ -205,7 +208,7 @@ TEST_F(ClientTest, PersistentPolicyLosesNothingToFaults) {
   options_.stall_timeout = 300ms;
   EXPECT_EQ(PostMany(200), 200);
   EXPECT_GT(sandbox_->stats().broken, 20);
-  EXPECT_EQ(client().limiter()->GetStats().in_flight, 0);
+  EXPECT_EQ(options_.limiter->GetStats().in_flight, 0);
 }
 
 TEST_F(ClientTest, RequestOnAConnectionThatDiesIsNotSentAgain) {
@@ -236,7 +239,7 @@ TEST_F(ClientTest, StreamAndItsHeadersArriveBeforeItEnds) {
     source.request_stop();
   };
   EXPECT_TRUE(absl::IsCancelled(client().Post(request).status));
-  EXPECT_EQ(client().limiter()->GetStats().in_flight, 0);
+  EXPECT_EQ(options_.limiter->GetStats().in_flight, 0);
 }
 
 TEST_F(ClientTest, StreamThatDeliveredDataIsNeverRestarted) {
@@ -279,7 +282,7 @@ TEST_F(ClientTest, DeadlineCutsACallInFlight) {
   Request request = Chat();
   request.deadline = clock_->Now() + 30s;
   EXPECT_TRUE(absl::IsDeadlineExceeded(client().Post(request).status));
-  EXPECT_EQ(client().limiter()->GetStats().in_flight, 0);
+  EXPECT_EQ(options_.limiter->GetStats().in_flight, 0);
 }
 
 TEST_F(ClientTest, CancelledWaiterIsNeverSent) {
@@ -334,6 +337,58 @@ TEST_F(ClientTest, CallsBeyondMaxConnectionsWaitTheirTurn) {
   EXPECT_EQ(PostMany(40), 40);
   EXPECT_GE(clock_->Now() - start, 40s);
   EXPECT_EQ(seen_, 40);
+}
+
+TEST_F(ClientTest, CallWaitsOutAWantOfFileDescriptors) {
+  Serve({Json()});
+  client();
+  rlimit usual = {};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit none = {.rlim_cur = 3, .rlim_max = usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  std::future<Response> call = Start(Chat());
+  EXPECT_EQ(call.wait_for(200ms), std::future_status::timeout);
+  setrlimit(RLIMIT_NOFILE, &usual);
+  const Response response = call.get();
+  EXPECT_EQ(response.status, absl::OkStatus());
+  EXPECT_EQ(response.report.attempts, 1);
+}
+
+TEST_F(ClientTest, RefusedConnectionIsRetriedAndCostsNothing) {
+  // A port of our own, on which nothing listens.
+  const int closed = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in address = {};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  socklen_t size = sizeof(address);
+  ASSERT_EQ(bind(closed, reinterpret_cast<sockaddr*>(&address), size), 0);
+  getsockname(closed, reinterpret_cast<sockaddr*>(&address), &size);
+  options_.base_url =
+      absl::StrCat("http://127.0.0.1:", ntohs(address.sin_port));
+  options_.retry.max_retries = 2;
+
+  const Response response = client().Post(Chat());
+  close(closed);
+  EXPECT_THAT(response.status.ToString(), HasSubstr("Connection refused"));
+  EXPECT_EQ(response.report.attempts, 3);
+  EXPECT_EQ(options_.limiter->GetStats().cancelled, 3);
+}
+
+TEST_F(ClientTest, ThrottleOnOneModelHoldsNoOther) {
+  Serve({Json(429, {{"Retry-After", "600"}}), Json()});
+  options_.limiter = nullptr;
+  options_.retry.max_retries = 0;
+  EXPECT_FALSE(client().Post(Chat()).ok());
+  Request other = Chat();
+  other.model = "other";
+  EXPECT_TRUE(client().Post(other).ok());
+  EXPECT_GT(client().LimiterFor("m")->GetStats().paused_for, 5min);
+}
+
+TEST_F(ClientTest, ReplyFromAnotherModelIsCountedOnce) {
+  Serve({{.parts = {{.bytes = R"({"model": "cheaper"})"}}}});
+  EXPECT_TRUE(client().Post(Chat()).report.last.signal.other_model);
+  EXPECT_EQ(options_.limiter->GetStats().other_model, 1);
 }
 
 TEST_F(ClientTest, IsSharedByThreads) {
