@@ -5,10 +5,10 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "limiter/cli/command.h"
+#include "limiter/cli/server_flags.h"
 #include "limiter/sandbox/requests.h"
 #include "limiter/sandbox/sandbox.h"
 #include "limiter/sim/trace.h"
@@ -23,8 +23,6 @@ struct Flags {
       .server = {.limits = {.requests_per_minute = 500,
                             .tokens_per_minute = 450'000}}};
   bool unlimited = false;
-  std::optional<double> neighbour_spell;
-  std::vector<std::pair<double, double>> changes;
   std::vector<double> reply_time = {0.3, 30};
   double stall_time = ToSeconds(options.faults.stall_time);
   double speed = 1;
@@ -42,12 +40,6 @@ absl::StatusOr<sandbox::SandboxOptions> OptionsFrom(const Flags& flags) {
   server.rule = preset->server.rule;
   server.telling = preset->server.telling;
   if (flags.unlimited) server.limits = {};
-  if (flags.neighbour_spell) {
-    server.neighbour.spell = FromSeconds(*flags.neighbour_spell);
-  }
-  for (const auto& [after, factor] : flags.changes) {
-    server.changes.push_back({FromSeconds(after), factor});
-  }
   options.fastest_reply = FromSeconds(flags.reply_time.front());
   options.slowest_reply = FromSeconds(flags.reply_time.back());
   options.faults.stall_time = FromSeconds(flags.stall_time);
@@ -121,32 +113,10 @@ void AddJobFlags(CLI::App& command, Flags& flags) {
 }
 
 void AddLimitFlags(CLI::App& command, Flags& flags) {
-  sim::ServerOptions& server = flags.options.server;
-  sim::Quotas& limits = server.limits;
   command.option_defaults()->group("Limits, for each model");
-  CLI::Option* unlimited =
-      command.add_flag("--unlimited", flags.unlimited, "Refuse nothing");
-  const auto add = [&](const char* name, std::optional<int64_t>& limit,
-                       const char* help) {
-    command.add_option(name, limit, help)
-        ->default_str(limit ? std::to_string(*limit) : "")
-        ->excludes(unlimited);
-  };
-  add("--rpm", limits.requests_per_minute, "Requests a minute");
-  add("--tpm", limits.tokens_per_minute, "Tokens a minute");
-  add("--input-tpm", limits.input_tokens_per_minute, "Input tokens a minute");
-  add("--output-tpm", limits.output_tokens_per_minute,
-      "Output tokens a minute");
-  add("--rpd", limits.requests_per_day, "Requests a day");
-  add("--tpd", limits.tokens_per_day, "Tokens a day");
-  command.add_option("--neighbour", server.neighbour.share,
-                     "The share that someone else on the key uses");
-  command.add_option("--neighbour-spell", flags.neighbour_spell,
-                     "Seconds that they are active, then idle, in turn");
-  command
-      .add_option("--change", flags.changes,
-                  "SECONDS,FACTOR: scale the limits from then on; repeatable")
-      ->delimiter(',');
+  AddServerFlags(command, flags.options.server);
+  command.add_flag("--unlimited", flags.unlimited,
+                   "Refuse nothing, whatever limits are given");
 }
 
 void AddFaultFlags(CLI::App& command, Flags& flags) {
@@ -176,11 +146,8 @@ void AddSandboxCommand(CLI::App& app) {
                  "Serve a simulated provider on loopback, and print its URL",
                  "limiter sandbox --provider anthropic --rpm 50 --port 8080",
                  [flags] { return Run(*flags); });
-  std::string names;
-  for (const std::string_view name : sim::PresetNames()) {
-    names.append(names.empty() ? "One of " : ", ").append(name);
-  }
-  command.add_option("--provider", flags->provider, names)
+  command
+      .add_option("--provider", flags->provider, "One of " + sim::PresetList())
       ->capture_default_str();
   command.add_option("--port", flags->options.port,
                      "A free one if absent or 0");

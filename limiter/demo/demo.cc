@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <latch>
 #include <memory>
 #include <stop_token>
 #include <thread>
@@ -30,12 +31,13 @@ using sandbox::SandboxOptions;
 class Senders {
  public:
   // Each thread calls `connect(index)` for a function that takes a Post and a
-  // stop token, and returns whether it was served.
-  Senders(const sim::Workload& job, auto connect) {
+  // stop token, and returns whether it was served. It starts sending at `go`.
+  Senders(const sim::Workload& job, std::latch& go, auto connect) {
     for (int index = 0; index < kThreads; ++index) {
-      threads_.emplace_back([this, &job, connect, index] {
+      threads_.emplace_back([this, &job, &go, connect, index] {
         auto send = connect(index);
         const std::stop_token stop = stop_.get_token();
+        go.wait();
         for (int64_t i = next_++; i < std::ssize(job) && !stop.stop_requested();
              i = next_++) {
           const sim::Call& call = job[static_cast<size_t>(i)].call;
@@ -136,8 +138,8 @@ absl::StatusOr<State> Run(sim::Trace trace, const Options& options,
   progress(state);
 
   Clock& clock = *server.clock;
-  const Instant start = clock.Now();
-  Senders limited(*job, [&](int) {
+  std::latch go(1);
+  Senders limited(*job, go, [&](int) {
     return [&](Post post, const std::stop_token& stop) {
       return (*client)
           ->Post({.path = std::move(post.path),
@@ -146,7 +148,7 @@ absl::StatusOr<State> Run(sim::Trace trace, const Options& options,
           .ok();
     };
   });
-  Senders backing_off(*job, [&](int thread) {
+  Senders backing_off(*job, go, [&](int thread) {
     return [own = BackoffClient((*second)->url(), clock,
                                 options.seed * kThreads + thread)](
                const Post& post, const std::stop_token& stop) mutable {
@@ -154,6 +156,9 @@ absl::StatusOr<State> Run(sim::Trace trace, const Options& options,
     };
   });
 
+  // Making threads is no part of the job, and the fast clock would magnify it.
+  const Instant start = clock.Now();
+  go.count_down();
   for (bool done = false; !done;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     done = limited.done() && backing_off.done();
