@@ -13,6 +13,7 @@ enum class Role : uint8_t {
   // Objects, or arrays of them.
   kRoot,
   kEnvelope,  // The reply, inside a stream's event.
+  kMetadata,  // Bedrock's usage, or the caller's own text.
   kChoice,
   kUsage,
   kError,   // Its presence makes the reply an error.
@@ -52,6 +53,7 @@ constexpr Member kRootMembers[] = {
     {"message", kMessageOrEnvelope},
     {"response", kEnvelope},
     {"x_groq", kEnvelope},
+    {"metadata", kMetadata},
     {"error", kError},
     {"errors", kError},
 };
@@ -160,6 +162,9 @@ bool ReplyFacts::Key(std::string_view name) {
       break;
     case kEnvelope:
       next_ = kInEnvelope.Find(name);
+      break;
+    case kMetadata:
+      next_ = name == "usage" ? kUsage : kNone;
       break;
     case kChoice:
       expects_end_ = true;

@@ -33,11 +33,13 @@ std::string Family(std::string_view name) {
     const std::string_view gap =
         TakeWhile(name, [](char c) { return !IsAlnum(c); });
     const std::string_view word = TakeWhile(name, IsAlnum);
+    // As in "ada-002-v2" and "nova-pro-v1:0", but not "deepseek-v3".
+    const bool revision = word.starts_with('v') && word.size() == 2 &&
+                          (in_date || name.starts_with(":0"));
     // 20250514, 2024-08-06, 0613, 001, 05-20, 12-2025, and the 0 of "4-0".
     in_date = std::ranges::all_of(word, IsDigit) &&
               (in_date || word.size() >= 4 || word.starts_with('0') ||
                (word.size() == 2 && gap != "."));
-    const bool revision = word.starts_with('v') && name.starts_with(":0");
     if (in_date || revision ||
         Matches(word, "latest|preview|exp|free|nitro|floor|online")) {
       continue;

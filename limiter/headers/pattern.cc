@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "limiter/headers/text.h"
 
 namespace limiter::internal {
@@ -26,7 +27,7 @@ std::optional<size_t> MatchAt(std::string_view text, size_t at,
   for (const char c : phrase) {
     if (c == '*') {
       while (!IsBoundary(text, at)) ++at;
-    } else if (IsAlnum(c)) {
+    } else if (IsAlnum(c) || static_cast<unsigned char>(c) >= 0x80) {
       if (at == text.size() || ToLower(text[at++]) != ToLower(c)) {
         return std::nullopt;
       }
@@ -43,13 +44,18 @@ std::optional<size_t> MatchAt(std::string_view text, size_t at,
 std::optional<Match> FindPhrase(std::string_view text, std::string_view phrases,
                                 size_t from) {
   std::optional<Match> first;
-  while (!phrases.empty()) {
+  while (from < text.size() && !phrases.empty()) {
     const std::string_view phrase = Trim(TakeUntil(phrases, '|'));
     if (phrase.empty()) continue;
-    const char initial = ToLower(phrase[0]);
-    for (size_t at = from; at < (first ? first->begin : text.size()); ++at) {
-      if (ToLower(text[at]) != initial || !IsBoundary(text, at)) continue;
-      if (const auto end = MatchAt(text, at, phrase)) first = {at, *end};
+    const auto first_byte = static_cast<unsigned char>(phrase[0]);
+    for (const char initial :
+         {absl::ascii_tolower(first_byte), absl::ascii_toupper(first_byte)}) {
+      for (size_t at = text.find(initial, from);
+           at < (first ? first->begin : text.size());
+           at = text.find(initial, at + 1)) {
+        const std::optional<size_t> end = MatchAt(text, at, phrase);
+        if (end && IsBoundary(text, at)) first = {at, *end};
+      }
     }
   }
   return first;

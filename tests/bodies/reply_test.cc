@@ -115,6 +115,13 @@ TEST(ReplyTest, UsageIsUnknownRatherThanWrong) {
   }
 }
 
+TEST(ReplyTest, OnlyUsageIsReadFromMetadata) {
+  const Signal signal = Read(R"({"metadata":{"type":"billing",)" + kUsage +
+                             R"(},"error":{"code":"server_error"}})");
+  EXPECT_EQ(signal.reply_class, kRetryableError);
+  EXPECT_EQ(signal.usage, kSevenThree);
+}
+
 TEST(ReplyTest, CacheReadsAreCountedOnce) {
   EXPECT_EQ(Read(R"({"usage":{"prompt_tokens":100,"completion_tokens":3,
                      "cache_read_input_tokens":90,
@@ -224,6 +231,7 @@ TEST(ModelTest, ASnapshotOfTheSameModelIsNotAnother) {
   for (const auto& [asked, answered] : {
            std::pair{"gpt-4o", "gpt-4o-2024-08-06"},
            {"gpt-4", "gpt-4-0613"},
+           {"text-embedding-ada-002", "text-embedding-ada-002-v2"},
            {"openai/gpt-4o:nitro", "openai\\/gpt-4o"},
            {"claude-sonnet-4-0", "claude-sonnet-4-20250514"},
            {"claude-3-5-haiku-latest", "claude-3-5-haiku@20241022"},

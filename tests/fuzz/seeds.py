@@ -62,8 +62,8 @@ def request() -> Iterator[bytes]:
              "messages": [{"role": "user", "content": [
                  {"type": "image",
                   "source": {"media_type": kind, "data": data}}]}]},
-            {"generationConfig": {"maxOutputTokens": 9}, "contents": [
-                {"parts": [{"inlineData": {"mimeType": kind, "data": data}}]}]},
+            {"generationConfig": {"maxOutputTokens": 9}, "contents": [{
+                "parts": [{"inlineData": {"mimeType": kind, "data": data}}]}]},
             {"inferenceConfig": {"maxTokens": 9}, "messages": [
                 {"content": [{"image": {"source": {"bytes": data}}}]}]},
         ]

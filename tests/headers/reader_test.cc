@@ -259,6 +259,19 @@ TEST(ProviderTest, OneCodeIsASpendCapOrAThrottleByProfile) {
             kOverloaded);
 }
 
+TEST(ProviderTest, APhraseMatchesWholeWordsInAnyScript) {
+  static constexpr ErrorRule kRules[] = {
+      {.wording = "wallet empty|余额不足", .reply_class = kSpendCap}};
+  const auto matches = [](std::string_view message) {
+    return Refusal({.message = message}, {.replies = {.errors = kRules}})
+               .reply_class == kSpendCap;
+  };
+  EXPECT_TRUE(matches("WalletEmpty"));
+  EXPECT_TRUE(matches("账户余额不足"));
+  EXPECT_FALSE(matches("ewallet empty"));
+  EXPECT_FALSE(matches("余额充足"));
+}
+
 TEST(ProviderTest, IsInferredFromTheHostAlone) {
   for (const auto& [url, name] : {
            std::pair{"https://API.openai.com:443/v1/responses", "openai"},
