@@ -1,0 +1,62 @@
+#include "limiter/job/run.h"
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "limiter/client/client.h"
+#include "limiter/job/destination.h"
+#include "limiter/job/files.h"
+#include "limiter/job/key.h"
+#include "limiter/job/process.h"
+#include "limiter/job/runner.h"
+
+namespace limiter::job {
+namespace {
+
+absl::StatusOr<ClientOptions> ClientOptionsFor(const Settings& settings,
+                                               const Destination& destination) {
+  const Url& url = destination.url();
+  absl::StatusOr<std::string> key =
+      ChooseKey(url.origin(), settings.key_variable, std::getenv);
+  if (!key.ok()) return key.status();
+  ClientOptions options = {.base_url = url.origin(),
+                           .api_key = *key,
+                           .provider = destination.provider(),
+                           .retry = RetryPolicy::Persistent(),
+                           .stall_timeout = settings.stall_timeout};
+  // Gemini's OpenAI-compatible API takes the key as OpenAI's SDK sends it.
+  if (!key->empty() && url.Target("").starts_with("/v1beta/openai")) {
+    options.headers = {{"Authorization", "Bearer " + *key}};
+  }
+  return options;
+}
+
+}  // namespace
+
+absl::StatusOr<Exit> Run(const Settings& settings) {
+  PrepareProcess();
+  const absl::StatusOr<Destination> destination = Destination::Create(settings);
+  if (!destination.ok()) return destination.status();
+  absl::StatusOr<ClientOptions> options =
+      ClientOptionsFor(settings, *destination);
+  if (!options.ok()) return options.status();
+
+  // The client is made first, so that a key that cannot be used creates no
+  // file.
+  std::optional<Runner> runner;
+  options->log = [&](const Event& event) { runner->OnEvent(event); };
+  const absl::StatusOr<std::unique_ptr<Client>> client =
+      Client::Create(*options);
+  if (!client.ok()) return client.status();
+  absl::StatusOr<Files> files = Files::Open(settings);
+  if (!files.ok()) return files.status();
+
+  runner.emplace(*destination, *files, **client, options->api_key,
+                 settings.patience);
+  DeferFirstInterrupt();
+  return runner->Run();
+}
+
+}  // namespace limiter::job

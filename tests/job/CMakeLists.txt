@@ -1,0 +1,9 @@
+if(NOT TARGET limiter_job)
+  return()
+endif()
+
+limiter_test(job_test SOURCES parts_test.cc run_test.cc
+             LIBRARIES limiter_job limiter_sandbox)
+target_compile_definitions(job_test PRIVATE
+  LIMITER_PROGRAM="$<TARGET_FILE:limiter_program>")
+add_dependencies(job_test limiter_program)
