@@ -72,7 +72,7 @@ struct Report {
   std::vector<SharedLimit> limits = {};
 
   // Unless they are fresh, these only restore what Redis has lost.
-  Instant paused_until;
+  Instant paused_until = {};
   bool pause_is_fresh = false;
   std::optional<QuotaSource::Halt> halt = std::nullopt;
   bool halt_is_fresh = false;
@@ -91,7 +91,7 @@ struct Answer {
   Duration wait = Duration::zero();
   Duration poll = Duration::zero();
   Amounts grant = {};
-  Instant paused_until;
+  Instant paused_until = {};
   int64_t halt_serial = 0;  // Changes whenever a member sets or ends `halt`.
   std::optional<QuotaSource::Halt> halt = std::nullopt;
   std::vector<SharedLimit> limits = {};
