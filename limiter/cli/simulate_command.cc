@@ -40,6 +40,10 @@ absl::StatusOr<sim::Case> CaseFrom(const Flags& flags) {
   if (absl::Status status = Validate(scenario.server); !status.ok()) {
     return status;
   }
+  if (!(flags.given >= 0 && flags.given <= 1000)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--given must be from 0 to 1000, not ", flags.given));
+  }
   if (flags.given > 0) {
     scenario.given = Scaled(scenario.server.limits, flags.given);
   }
@@ -106,7 +110,6 @@ void AddClientFlags(CLI::App& command, Flags& flags) {
   command
       .add_option("--given", flags.given,
                   "It is told this multiple of the true limits; 0 for none")
-      ->check(CLI::Range(0.0, 1000.0).description(""))
       ->capture_default_str();
   command.add_option(
       "--profile", flags.profile,

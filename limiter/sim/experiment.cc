@@ -26,6 +26,11 @@ absl::StatusOr<Experiment> Prepare(Scenario scenario, const Trace& trace,
       MakeWorkload(trace, scenario.server, scenario.workload, seed);
   if (!workload.ok()) return workload.status();
   const Duration earliest = EarliestFinish(*workload, scenario.server);
+  if (earliest == kForever) {
+    return absl::InvalidArgumentError(
+        "a request finds no room on the server for two days; raise the limits "
+        "or lower the neighbour's share");
+  }
   return Experiment{std::move(scenario), seed, *std::move(workload), earliest};
 }
 

@@ -29,7 +29,8 @@ struct Experiment {
 };
 
 // `seed` decides everything that is random, the server's phase included. Fails
-// if a value in `scenario` is out of range, or the server has no limit.
+// if a value in `scenario` is out of range, the server has no limit, or the job
+// cannot be finished.
 absl::StatusOr<Experiment> Prepare(Scenario scenario, const Trace& trace,
                                    uint64_t seed);
 

@@ -90,9 +90,8 @@ std::optional<Instant> Server::AcceptWhenItFits(const Call& call, Instant now) {
       Accept(call);
       return now_;
     }
-    now = shortage.wait == kForever
-              ? NextChange()
-              : std::min(After(now_, shortage.wait), NextEvent());
+    if (shortage.wait == kForever) break;
+    now = std::min(After(now_, shortage.wait), NextEvent());
   }
   return std::nullopt;
 }

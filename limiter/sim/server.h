@@ -30,7 +30,8 @@ class Server {
   Reply Receive(const Call& call, Instant now);
 
   // Accepts `call` at the first instant from `now` on at which it fits, and
-  // returns that instant; nullopt if there is none within two days.
+  // returns that instant; nullopt if it is too large, or does not fit within
+  // two days.
   std::optional<Instant> AcceptWhenItFits(const Call& call, Instant now);
 
   // Whether `call` is more than a limit holds, as the limits last stood.

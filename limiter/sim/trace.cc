@@ -154,8 +154,8 @@ absl::StatusOr<Trace> ParseTrace(std::string_view text) {
   }
   if (!layout) {
     return absl::InvalidArgumentError(
-        "the trace has no header line such as "
-        "arrival_ms,input_tokens,output_tokens");
+        "the trace has no header line that names both input_tokens and "
+        "output_tokens");
   }
   if (trace.empty()) {
     return absl::InvalidArgumentError("the trace has a header and no rows");

@@ -28,10 +28,11 @@ absl::Status Validate(const WorkloadOptions& options) {
                      options.estimate_error));
   }
   if (options.fastest_reply <= Duration::zero() ||
-      options.slowest_reply < options.fastest_reply) {
+      options.slowest_reply < options.fastest_reply ||
+      options.slowest_reply > std::chrono::hours(1)) {
     return absl::InvalidArgumentError(
-        "reply times must be above 0, and the slowest no less than the "
-        "fastest");
+        "reply times must be above 0 and at most 3600 seconds, the fastest "
+        "first");
   }
   return absl::OkStatus();
 }
@@ -98,8 +99,12 @@ Duration EarliestFinish(const Workload& workload, const ServerOptions& server) {
   Server ideal(server);
   Instant last;
   for (const Request& request : workload) {
-    last = ideal.AcceptWhenItFits(request.call, Instant(request.ready))
-               .value_or(last);
+    if (const auto accepted =
+            ideal.AcceptWhenItFits(request.call, Instant(request.ready))) {
+      last = *accepted;
+    } else if (!ideal.IsTooLarge(request.call)) {
+      return kForever;
+    }
   }
   return last.time_since_epoch();
 }

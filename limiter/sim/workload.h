@@ -51,7 +51,8 @@ absl::StatusOr<Workload> MakeWorkload(const Trace& trace,
 
 // When the last request is accepted from a sender who goes in order, knows true
 // costs and the server's state, and is no distance away. It leaves out requests
-// that can never fit.
+// that are too large for the server, and is kForever if another is kept out for
+// two days.
 Duration EarliestFinish(const Workload& workload, const ServerOptions& server);
 
 }  // namespace limiter::sim

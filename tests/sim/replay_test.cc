@@ -145,6 +145,17 @@ TEST(ScoreTest, RecoveryEndsWhenTheRateIsBackToNineTenths) {
   EXPECT_NEAR(Measure(experiment, record, {}).recovery, 109 - 40, 1);
 }
 
+TEST(ScoreTest, ABurstIsNotARecovery) {
+  Experiment experiment = Uniform("bare");
+  experiment.scenario.server.changes = {{0s, 0.5}, {10s, 1}};
+  Record record = Evenly(experiment, 2s);
+  // Forty calls in the first second, and then half the rate until 280 s.
+  for (Record::Arrival& arrival : record.arrivals) {
+    arrival.time = std::max<Duration>(1s, arrival.time - 80s);
+  }
+  EXPECT_NEAR(Measure(experiment, record, {}).recovery, 280 - 10, 1);
+}
+
 TEST(ScoreTest, LeastShareIsOverAnEqualShare) {
   Experiment experiment = Uniform("bare");
   experiment.scenario.clients = 2;

@@ -100,6 +100,14 @@ TEST(WorkloadTest, EarliestFinishAwaitsArrivalsAndSkipsWhatNeverFits) {
   EXPECT_EQ(EarliestFinish(job, Bucket()), 40s);
 }
 
+TEST(WorkloadTest, NoFinishIsPossibleIfANeighbourLeavesNoRoom) {
+  ServerOptions server = Bucket();
+  server.counting = Counting::kRolling;
+  server.neighbour.share = 0.5;
+  const Workload job = {{.ready = 2min, .call = {.input_tokens = 40'000}}};
+  EXPECT_EQ(EarliestFinish(job, server), kForever);
+}
+
 TEST(WorkloadTest, RefusesArrivalsInTheWrongUnit) {
   const Trace trace = {{0s, 1, 1}, {24h * 400, 1, 1}};
   EXPECT_NE(MakeWorkload(trace, Bucket(), {.timed = true}, 1)

@@ -1,0 +1,80 @@
+// Short, seeded forms of the capacity table's cases, through the real limiter.
+
+#include <fstream>
+#include <initializer_list>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "gtest/gtest.h"
+#include "limiter/sim/cases.h"
+#include "limiter/sim/contest.h"
+#include "limiter/sim/trace.h"
+
+namespace limiter::sim {
+namespace {
+
+constexpr int kSeeds = 20;
+
+Trace Load(const std::string& name) {
+  std::ostringstream text;
+  text << std::ifstream(LIMITER_TRACES "/" + name + ".csv").rdbuf();
+  return ParseTrace(text.str()).value();
+}
+
+void ExpectTargetsMetOn(const std::string& trace, const Case& c) {
+  const absl::StatusOr<Contest> contest =
+      Hold(c, Load(trace), kSeeds, Entrants::kLimiter);
+  ASSERT_TRUE(contest.ok()) << contest.status();
+  for (const LimiterResult& result : contest->limiter) {
+    EXPECT_EQ(absl::StrJoin(result.misses, ", "), "")
+        << "See capacity_table --job short --detail --cases " << c.name
+        << " --profile " << result.profile << " --traces " << trace;
+  }
+}
+
+// Plays the named cases, and those under a named group, on each public trace.
+void ExpectTargetsMet(std::initializer_list<std::string> names) {
+  for (const std::string& name : names) {
+    std::vector<Case> cases = Cases(kShortJob);
+    std::erase_if(cases, [&](const Case& c) {
+      return c.name != name && !c.name.starts_with(name + "/");
+    });
+    EXPECT_FALSE(cases.empty()) << "no case is called " << name;
+    for (const char* trace : {"azure_conv", "azure_code", "mooncake_long"}) {
+      for (const Case& c : cases) ExpectTargetsMetOn(trace, c);
+    }
+  }
+}
+
+TEST(CapacityTest, HeadersLeadToTheWholeQuotaWithNoRefusals) {
+  ExpectTargetsMet({"headers/anthropic", "headers/openai/none",
+                    "headers/openai/3x", "headers/bedrock/none",
+                    "headers/bedrock/3x"});
+}
+
+TEST(CapacityTest, SomeoneElseOnTheKeyIsLeftTheirShare) {
+  ExpectTargetsMet(
+      {"shared/anthropic", "shared/bedrock", "shared/openai/on-off"});
+}
+
+TEST(CapacityTest, AFewRefusalsAreEnoughToLearnTheRate) {
+  ExpectTargetsMet({"blind"});
+}
+
+TEST(CapacityTest, WindowsWithoutHeadersAreNotExceeded) {
+  ExpectTargetsMet({"window"});
+}
+
+TEST(CapacityTest, RequestSlicesAreNotExceeded) {
+  ExpectTargetsMet({"sliced"});
+}
+
+TEST(CapacityTest, RateFollowsALimitDownAndBackUp) {
+  ExpectTargetsMet({"halved/openai", "halved/anthropic", "halved/bedrock",
+                    "halved/retry-after-refunding", "halved/bare-refunding"});
+}
+
+}  // namespace
+}  // namespace limiter::sim
