@@ -11,7 +11,7 @@ namespace {
 // on the scripts that were rarest in their training text.
 struct Spread {
   double unknown = 0;
-  double o200k = 0;
+  double known = 0;  // For a model whose tokenizer or rule we follow.
 };
 constexpr std::array<Spread, kIngredients> kSpreads = {{
     {0.25, 0.03},    // kSymbols
@@ -29,7 +29,7 @@ constexpr std::array<Spread, kIngredients> kSpreads = {{
     {0.001, 0.001},  // kCounted
     {0.25, 0.15},    // kDefinitions
     {0.30, 0.05},    // kFraming
-    {0.40, 0.30},    // kMeasuredMedia
+    {0.40, 0.10},    // kMeasuredMedia
     {0.60, 0.60},    // kGuessedMedia
     {2.00, 2.00},    // kUnseen
     {12.0, 2.00},    // kCall, in tokens.
@@ -69,17 +69,19 @@ double Sum(const Tally& tally, int ingredients = kIngredients) {
 }  // namespace
 
 Calibration::Calibration(const ModelTraits& model) {
-  const bool o200k = model.maker == ModelTraits::Maker::kOpenAi;
-  const auto variance = [&](const Spread& spread) {
-    return Square(model.text_scale * (o200k ? spread.o200k : spread.unknown));
+  using enum ModelTraits::Maker;
+  const auto variance = [](const Spread& spread, bool known) {
+    return Square(known ? spread.known : spread.unknown);
   };
+  const bool o200k = model.maker == kOpenAi;
   for (int i = 0; i < kIngredients; ++i) {
-    weights_[i] = i == kCall ? 0 : 1;
+    weights_[i] = i < kScripts ? model.text_scale : i == kCall ? 0 : 1;
+    const bool known = i == kMeasuredMedia ? model.maker != kOther : o200k;
     if (i < kScripts) {
-      weights_[i] = model.text_scale;
-      std::fill_n(covariance_[i].begin(), kScripts, variance(kSpreadOfAllText));
+      std::fill_n(covariance_[i].begin(), kScripts,
+                  variance(kSpreadOfAllText, known) * Square(model.text_scale));
     }
-    covariance_[i][i] += variance(kSpreads[i]);
+    covariance_[i][i] += variance(kSpreads[i], known);
   }
 }
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import re
+import string
 import unicodedata
 import uuid
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from readers import Paragraphs, read
 
+ALPHABETS = ("ACGT", string.ascii_lowercase, string.ascii_uppercase)
 rng = random.Random(1)
 
 
@@ -39,11 +41,24 @@ def counted_words(path: Path) -> Paragraphs:
                      spaced=False)
 
 
+def read_tokens(path: Path) -> list[str]:
+    return [base64.b64decode(line.split()[0]).decode(errors="replace")
+            for line in read(path).splitlines()]
+
+
+def repeats(path: Path) -> Paragraphs:
+    """Common words said over and over, as in a prompt made to fill space."""
+    tokens = read_tokens(path)
+    for pattern, count in ((" [a-z]{3,}", 1500), ("[一-鿿]", 2500),
+                           ("[一-鿿]{2}", 300), ("[😀-🙏]", 50)):
+        for word in [t for t in tokens if re.fullmatch(pattern, t)][:count]:
+            yield word * (48 // len(word.encode()))
+
+
 def vocabulary(path: Path) -> Paragraphs:
     """The tokenizer's own words in scripts that the corpus is short of. Their
     ranks say how common they are on the web."""
-    tokens = [base64.b64decode(line.split()[0]).decode(errors="replace")
-              for line in read(path).splitlines()]
+    tokens = read_tokens(path)
     scripts = []
     for pattern in (" [ऀ-ॣ]{2,}", " [ء-ي]{2,}", " [가-힣]+", "[一-鿿]{1,4}",
                     "[一-鿿]{2,4}", " [а-я]{2,}", " [ა-ჰ]+", " [ա-ֆ]+",
@@ -82,6 +97,7 @@ def identifiers() -> Paragraphs:
             lambda: rng.randbytes(size).hex(),
             lambda: rng.randbytes(size).hex(),
             lambda: rng.randbytes(size).hex().upper(),
+            lambda: "".join(rng.choices(rng.choice(ALPHABETS), k=size)),
             lambda: base64.urlsafe_b64encode(rng.randbytes(size)).decode()))
         yield "\n".join(make() for _ in range(20))
 

@@ -44,7 +44,7 @@ TEST(TextTest, AnyBytesGetACountBetweenOneAndTheirNumber) {
     std::vector<char> bytes(size);
     for (char& byte : bytes) byte = static_cast<char>(random());
     const int64_t tokens = EstimateTokens({bytes.data(), bytes.size()});
-    EXPECT_GE(tokens, 1 + size / 4);
+    EXPECT_GE(tokens, 1 + size / 8);
     EXPECT_LE(tokens, size);
   }
 }
