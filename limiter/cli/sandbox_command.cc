@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "limiter/cli/command.h"
 #include "limiter/cli/server_flags.h"
 #include "limiter/sandbox/requests.h"
@@ -29,6 +31,18 @@ struct Flags {
   std::optional<std::string> trace;
   std::optional<double> minutes;
 };
+
+// CLI::Range would let "nan" through.
+CLI::Validator Between(double low, double high) {
+  const auto complaint = [=](const std::string& text) {
+    double value = 0;
+    return absl::SimpleAtod(text, &value) && value >= low && value <= high
+               ? ""
+               : absl::StrCat("must be from ", low, " to ", high, ", not ",
+                              text);
+  };
+  return {complaint, ""};
+}
 
 absl::StatusOr<sandbox::SandboxOptions> OptionsFrom(const Flags& flags) {
   const auto preset = sandbox::PresetOptions(flags.provider);
@@ -107,7 +121,7 @@ void AddJobFlags(CLI::App& command, Flags& flags) {
   command
       .add_option("--minutes", flags.minutes,
                   "Loop the trace for this many minutes' quota")
-      ->check(CLI::PositiveNumber)
+      ->check(Between(0.001, 10'000))
       ->needs(trace)
       ->excludes("--unlimited");
 }
@@ -126,7 +140,7 @@ void AddFaultFlags(CLI::App& command, Flags& flags) {
   command.add_option("--truncate", faults.truncate, "Hang up halfway");
   command.add_option("--stall", faults.stall, "Go silent");
   command.add_option("--stall-time", flags.stall_time, "For this many seconds")
-      ->check(CLI::NonNegativeNumber)
+      ->check(Between(0, 86'400))
       ->capture_default_str();
   command.add_option("--stream-error", faults.stream_error,
                      "End a stream with an error event");
@@ -158,14 +172,14 @@ void AddSandboxCommand(CLI::App& app) {
                   "Seconds, or FASTEST,SLOWEST for a log-uniform spread")
       ->delimiter(',')
       ->expected(1, 2)
-      ->check(CLI::NonNegativeNumber)
+      ->check(Between(0, 86'400))
       ->default_str("0.3,30");
   command
       .add_option("--output-tokens", flags->options.output_tokens,
                   "Unless the prompt says \"Answer in N tokens\"")
       ->capture_default_str();
   command.add_option("--speed", flags->speed, "Run its clock this much faster")
-      ->check(CLI::Range(0.001, 1000.0));
+      ->check(Between(0.001, 1000));
   command
       .add_option("--seed", flags->options.seed, "For reply times and faults")
       ->capture_default_str();

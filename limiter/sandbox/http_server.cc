@@ -98,11 +98,13 @@ class Playback {
     }
     const Owned<evbuffer, evbuffer_free> buffer(evbuffer_new());
     evbuffer_add(buffer.get(), bytes.data(), bytes.size());
+    // libevent knows the reasons of older statuses only.
+    const char* reason = reply_.status == 429 ? "Too Many Requests" : nullptr;
     if (first && last) {
-      return evhttp_send_reply(request_.release(), reply_.status, nullptr,
+      return evhttp_send_reply(request_.release(), reply_.status, reason,
                                buffer.get());
     }
-    if (first) evhttp_send_reply_start(request_.get(), reply_.status, nullptr);
+    if (first) evhttp_send_reply_start(request_.get(), reply_.status, reason);
     evhttp_send_reply_chunk(request_.get(), buffer.get());
     if (last) evhttp_send_reply_end(request_.release());
   }
