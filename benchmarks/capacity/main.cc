@@ -10,6 +10,7 @@
 #include <sstream>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -115,8 +116,10 @@ std::vector<Entry> ChooseEntries(const Traces& traces) {
       for (const auto& trace : traces) entries.push_back({c, trace.first});
     }
   }
-  std::ranges::stable_sort(entries, {}, [&](const Entry& entry) {
-    return std::ranges::find(kinds, entry.c.kind());
+  std::ranges::sort(entries, {}, [&](const Entry& entry) {
+    return std::tuple(std::ranges::find(kinds, entry.c.kind()),
+                      entry.c.scenario.workload.quota, entry.c.name,
+                      entry.trace);
   });
   return entries;
 }
@@ -171,7 +174,7 @@ absl::StatusOr<bool> PrintTables() {
         "no case matches --cases, --profile, --traces and --job");
   }
   if (absl::GetFlag(FLAGS_show) != 0) {
-    const absl::Status status =
+    absl::Status status =
         ShowRun(entries.front().c, traces->at(entries.front().trace));
     if (!status.ok()) return status;
     return true;

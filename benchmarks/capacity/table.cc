@@ -27,8 +27,8 @@ std::string Heading(Cells cells, const std::vector<Entry>& entries) {
 }
 
 std::string Count(double count) {
-  return absl::StrFormat(count < 100 ? "%.3g" : "%.0f",
-                         std::round(count * 100) / 100);
+  if (count >= 100) return absl::StrFormat("%.0f", count);
+  return absl::StrFormat("%.3g", std::round(count * 100) / 100);
 }
 
 std::string Job(const Entry& entry) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -122,6 +123,21 @@ absl::StatusOr<TraceRow> ReadRow(const Fields& fields, const Layout& layout) {
                   std::llround(*input), std::llround(*output)};
 }
 
+// Rows that arrive together keep their order. Not std::stable_sort, which with
+// libstdc++ 12 draws a deprecation warning from clang.
+Trace InOrderFromZero(const Trace& rows) {
+  std::vector<std::pair<Duration, const TraceRow*>> order;
+  order.reserve(rows.size());
+  for (const TraceRow& row : rows) order.emplace_back(row.arrival, &row);
+  std::ranges::sort(order);
+  Trace trace;
+  trace.reserve(rows.size());
+  for (const auto& [arrival, row] : order) {
+    trace.emplace_back(*row).arrival = arrival - order.front().first;
+  }
+  return trace;
+}
+
 }  // namespace
 
 absl::StatusOr<Trace> ParseTrace(std::string_view text) {
@@ -160,10 +176,7 @@ absl::StatusOr<Trace> ParseTrace(std::string_view text) {
   if (trace.empty()) {
     return absl::InvalidArgumentError("the trace has a header and no rows");
   }
-  std::ranges::stable_sort(trace, {}, &TraceRow::arrival);
-  const Duration first = trace.front().arrival;
-  for (TraceRow& row : trace) row.arrival -= first;
-  return trace;
+  return InOrderFromZero(trace);
 }
 
 }  // namespace limiter::sim
