@@ -14,7 +14,6 @@
 
 #include "limiter/batch/batcher.h"
 #include "limiter/batch/plan.h"
-#include "limiter/sim/limiter_client.h"
 #include "limiter/sim/random.h"
 #include "limiter/sim/replay.h"
 
@@ -26,16 +25,18 @@ using std::chrono_literals::operator""min;
 constexpr int64_t kRequestsPerMinute = 500;
 constexpr int64_t kTokensPerMinute = 450'000;
 
-sim::Experiment ExperimentFor(const Setup& setup) {
-  sim::ServerOptions server = sim::FindPreset(setup.server).value();
+sim::Experiment ExperimentFor(const Trial& trial) {
+  sim::ServerOptions server = sim::FindPreset(trial.provider).value();
   server.limits = {kRequestsPerMinute, kTokensPerMinute};
-  return {.scenario = {.server = server}, .seed = setup.seed};
+  // A bucket is used as one only once its profile or its headers say so.
+  if (trial.provider == "bedrock") server.telling = sim::Telling::kOpenAiHeaders;
+  return {.scenario = {.server = server}, .seed = trial.seed};
 }
 
-Options OptionsFor(const Setup& setup) {
+Options OptionsFor(const Trial& trial) {
   return {.requests_per_minute = kRequestsPerMinute,
           .tokens_per_minute = kTokensPerMinute,
-          .provider = sim::FindProfile(setup.profile).value()};
+          .provider = FindProvider(trial.provider).value()};
 }
 
 Cost CostOf(const sim::Request& request) {
@@ -53,23 +54,23 @@ struct Waits {
   Duration longest_background = Duration::zero();
 };
 
-// The first `backlog` requests of the workload go by `setup.sender`. The rest
+// The first `backlog` requests of the workload go by `trial.sender`. The rest
 // are interactive, and go as they become ready.
 class Client final : public sim::Client {
  public:
-  Client(sim::Port& port, const Setup& setup, const sim::Experiment& experiment,
+  Client(sim::Port& port, const Trial& trial, const sim::Experiment& experiment,
          size_t backlog, Waits& waits)
       : port_(port),
         server_(experiment.scenario.server),
         backlog_(experiment.workload.data(), backlog),
-        priority_(setup.sender == Sender::kFirstComeFirstServed
+        priority_(trial.sender == Sender::kFirstComeFirstServed
                       ? Priority::kInteractive
                       : Priority::kBackground),
         waits_(waits) {
-    Options options = OptionsFor(setup);
+    Options options = OptionsFor(trial);
     options.clock = port.clock();
     limiter_ = Limiter::Create(std::move(options)).value();
-    if (setup.sender == Sender::kBatcher) {
+    if (trial.sender == Sender::kBatcher) {
       batcher_ = Batcher::Create(*limiter_, CostsOf(backlog_)).value();
     }
     AskSoon();
@@ -146,11 +147,11 @@ class Client final : public sim::Client {
   std::unique_ptr<Limiter> limiter_;  // Last: its end answers its waiters.
 };
 
-sim::Record Play(const Setup& setup, const sim::Experiment& experiment,
+sim::Record Play(const Trial& trial, const sim::Experiment& experiment,
                  size_t backlog, Waits& waits) {
   return sim::Replay(experiment,
                      [&](sim::Port& port) {
-                       return std::make_unique<Client>(port, setup, experiment,
+                       return std::make_unique<Client>(port, trial, experiment,
                                                        backlog, waits);
                      })
       .value();
@@ -164,22 +165,22 @@ sim::Trace ReadTrace(std::string_view name) {
   return sim::ParseTrace(text.str()).value();
 }
 
-ChatResult RunChatBesideBacklog(const Setup& setup, const sim::Trace& chat,
+ChatResult RunChatBesideBacklog(const Trial& trial, const sim::Trace& chat,
                                 const sim::Trace& backlog) {
-  sim::Experiment experiment = ExperimentFor(setup);
+  sim::Experiment experiment = ExperimentFor(trial);
   const sim::ServerOptions& server = experiment.scenario.server;
   sim::Workload& workload = experiment.workload;
-  workload = sim::MakeWorkload(backlog, server, {.quota = setup.length + 2min},
-                               setup.seed)
+  workload = sim::MakeWorkload(backlog, server, {.quota = trial.length + 2min},
+                               trial.seed)
                  .value();
   const size_t background = workload.size();
   const sim::Workload interactive =
       sim::MakeWorkload(chat, server,
-                        {.quota = setup.length * 3 / 10, .timed = true},
-                        setup.seed)
+                        {.quota = trial.length * 3 / 10, .timed = true},
+                        trial.seed)
           .value();
   const double stretch =
-      ToSeconds(setup.length) / ToSeconds(interactive.back().ready);
+      ToSeconds(trial.length) / ToSeconds(interactive.back().ready);
   for (sim::Request request : interactive) {
     request.ready = FromSeconds(ToSeconds(request.ready) * stretch);
     workload.push_back(request);
@@ -188,32 +189,32 @@ ChatResult RunChatBesideBacklog(const Setup& setup, const sim::Trace& chat,
   Waits waits;
   ChatResult result = {};
   sim::QuotaUse use(server);
-  for (const auto& arrival : Play(setup, experiment, background, waits).arrivals) {
+  for (const auto& arrival : Play(trial, experiment, background, waits).arrivals) {
     if (arrival.status != 200) {
       ++result.throttled;
-    } else if (arrival.time >= 1min && arrival.time < setup.length) {
+    } else if (arrival.time >= 1min && arrival.time < trial.length) {
       use.Add(workload[arrival.request].call);
     }
   }
   std::ranges::sort(waits.interactive);
   result.p99_wait = waits.interactive[waits.interactive.size() * 99 / 100];
   result.longest_background_wait = waits.longest_background;
-  result.quota_used = ToSeconds(use.tightest()) / ToSeconds(setup.length - 1min);
+  result.quota_used = ToSeconds(use.tightest()) / ToSeconds(trial.length - 1min);
   return result;
 }
 
-BacklogResult RunSortedBacklog(const Setup& setup, const sim::Trace& trace) {
-  sim::Experiment experiment = ExperimentFor(setup);
+BacklogResult RunSortedBacklog(const Trial& trial, const sim::Trace& trace) {
+  sim::Experiment experiment = ExperimentFor(trial);
   const sim::ServerOptions& server = experiment.scenario.server;
   sim::Workload& workload = experiment.workload;
-  const double minutes = ToSeconds(setup.length) / 60;
+  const double minutes = ToSeconds(trial.length) / 60;
 
   // Either limit may be the tighter one, by up to a fifth.
-  sim::Random random(setup.seed, sim::Random::Use::kTraffic);
+  sim::Random random(trial.seed, sim::Random::Use::kTraffic);
   const double long_part = random.Uniform(0.65, 1.05);
   workload = sim::MakeWorkload(
                  trace, server,
-                 {.quota = FromSeconds(60 * minutes * long_part)}, setup.seed)
+                 {.quota = FromSeconds(60 * minutes * long_part)}, trial.seed)
                  .value();
   sim::Trace tiny(static_cast<size_t>(minutes * kRequestsPerMinute) -
                   workload.size());
@@ -222,11 +223,11 @@ BacklogResult RunSortedBacklog(const Setup& setup, const sim::Trace& trace) {
     row.output_tokens = std::lround(random.Uniform(5, 64));
   }
   const sim::Workload tiny_requests =
-      sim::MakeWorkload(tiny, server, {.max_output_tokens = 64}, setup.seed)
+      sim::MakeWorkload(tiny, server, {.max_output_tokens = 64}, trial.seed)
           .value();
   workload.insert(workload.end(), tiny_requests.begin(), tiny_requests.end());
   std::ranges::stable_sort(workload, {}, &sim::Request::estimated_input_tokens);
-  if (setup.seed % 2 == 1) std::ranges::reverse(workload);
+  if (trial.seed % 2 == 1) std::ranges::reverse(workload);
 
   Waits waits;
   BacklogResult result;
@@ -241,7 +242,7 @@ BacklogResult RunSortedBacklog(const Setup& setup, const sim::Trace& trace) {
   }
   // The first minute's quota is there from the start.
   const double bound = ToSeconds(use.tightest() - 1min);
-  const sim::Record record = Play(setup, experiment, workload.size(), waits);
+  const sim::Record record = Play(trial, experiment, workload.size(), waits);
   result.throttled = std::ranges::count_if(
       record.arrivals, [](const auto& each) { return each.status != 200; });
   const bool all_served =
@@ -249,8 +250,8 @@ BacklogResult RunSortedBacklog(const Setup& setup, const sim::Trace& trace) {
   result.time =
       all_served ? ToSeconds(record.arrivals.back().time) / bound : INFINITY;
   const BatchPlan plan =
-      PlanBatches(OptionsFor(setup), CostsOf(workload),
-                  {.keep_order = setup.sender != Sender::kBatcher},
+      PlanBatches(OptionsFor(trial), CostsOf(workload),
+                  {.keep_order = trial.sender != Sender::kBatcher},
                   output / long_requests)
           .value();
   result.planned = ToSeconds(plan.finish) / bound;

@@ -22,9 +22,9 @@ enum class Sender : uint8_t {
   kFirstComeFirstServed,  // At the same priority as everything else.
 };
 
-struct Setup {
-  std::string_view server;   // A preset of the simulator.
-  std::string_view profile;  // The one that the limiter is given.
+struct Trial {
+  // Names the simulator's preset, and the profile that the limiter is given.
+  std::string_view provider;
   Sender sender = Sender::kBatcher;
   Duration length;
   uint64_t seed = 0;
@@ -38,7 +38,7 @@ struct ChatResult {
 };
 
 // `chat` arrives at 30% of the quota, beside more of `backlog` than can be sent.
-ChatResult RunChatBesideBacklog(const Setup& setup, const sim::Trace& chat,
+ChatResult RunChatBesideBacklog(const Trial& trial, const sim::Trace& chat,
                                 const sim::Trace& backlog);
 
 struct BacklogResult {
@@ -49,10 +49,10 @@ struct BacklogResult {
   int64_t throttled = 0;
 };
 
-// Tiny requests that take `setup.length` of the request limit, and long ones
+// Tiny requests that take `trial.length` of the request limit, and long ones
 // from `trace` that bring the tokens to about as much. They are sorted by size:
 // rising for an even seed, and falling for an odd one.
-BacklogResult RunSortedBacklog(const Setup& setup, const sim::Trace& trace);
+BacklogResult RunSortedBacklog(const Trial& trial, const sim::Trace& trace);
 
 }  // namespace limiter::bench
 

@@ -22,16 +22,17 @@ namespace {
 
 using std::chrono_literals::operator""min;
 
-constexpr const char* kBucketServers[] = {"openai", "anthropic", "bedrock"};
+// Three buckets, and a rolling window.
+constexpr const char* kServers[] = {"openai", "anthropic", "bedrock", "gemini"};
 constexpr std::pair<Sender, const char*> kSenders[] = {
     {Sender::kBatcher, "batcher"},
     {Sender::kBackgroundCalls, "background calls"},
     {Sender::kFirstComeFirstServed, "first come, first served"}};
 
 template <typename Run>
-auto OverSeeds(Setup setup, uint64_t seeds, Run run) {
-  std::vector<decltype(run(setup))> results;
-  for (; setup.seed < seeds; ++setup.seed) results.push_back(run(setup));
+auto OverSeeds(Trial trial, uint64_t seeds, Run run) {
+  std::vector<decltype(run(trial))> results;
+  for (; trial.seed < seeds; ++trial.seed) results.push_back(run(trial));
   return results;
 }
 
@@ -52,11 +53,11 @@ void PrintChat(uint64_t seeds, const sim::Trace& backlog) {
   absl::PrintF(
       "| Server | Backlog sent by | Chat p99 wait, ms | Quota used, %% | 429s "
       "| Longest backlog wait, s |\n|---|---|---|---|---|---|\n");
-  for (const char* server : kBucketServers) {
+  for (const char* server : kServers) {
     for (const auto& [sender, name] : kSenders) {
       const auto all = OverSeeds(
-          {server, server, sender, 60min}, seeds, [&](const Setup& setup) {
-            return RunChatBesideBacklog(setup, chat, backlog);
+          {server, sender, 60min}, seeds, [&](const Trial& trial) {
+            return RunChatBesideBacklog(trial, chat, backlog);
           });
       const auto p99 = [](auto& r) { return ToSeconds(r.p99_wait) * 1000; };
       const auto used = [](auto& r) { return r.quota_used * 100; };
@@ -74,14 +75,14 @@ void PrintBacklog(uint64_t seeds, const sim::Trace& trace) {
   absl::PrintF(
       "\n| Server | Batcher | Its 429s | Its plan | First come, first served "
       "|\n|---|---|---|---|---|\n");
-  const auto run = [&](const Setup& setup) {
-    return RunSortedBacklog(setup, trace);
+  const auto run = [&](const Trial& trial) {
+    return RunSortedBacklog(trial, trace);
   };
-  for (const char* server : {"openai", "anthropic", "bedrock", "gemini"}) {
+  for (const char* server : kServers) {
     const auto ours =
-        OverSeeds({server, server, Sender::kBatcher, 20min}, seeds, run);
+        OverSeeds({server, Sender::kBatcher, 20min}, seeds, run);
     const auto in_order = OverSeeds(
-        {server, server, Sender::kFirstComeFirstServed, 20min}, seeds, run);
+        {server, Sender::kFirstComeFirstServed, 20min}, seeds, run);
     absl::PrintF("| %s | %s | %s | %s | %s |\n", server,
                  Cell(ours, &BacklogResult::time, 3),
                  Cell(ours, &BacklogResult::throttled, 0),

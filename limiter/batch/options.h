@@ -12,7 +12,8 @@ namespace limiter {
 struct BatchOptions {
   int64_t max_requests = 100;
   // The most that a batch takes of any limit: above 0, and up to 1. A request
-  // that is larger than that is a batch of its own.
+  // that is larger than that is a batch of its own. A rolling limit on requests
+  // in less than a minute may be taken whole.
   double share = 0.1;
   // Sizes are normally mixed evenly, so that the tightest limit is never idle.
   // This keeps the given order instead, at some cost in time.

@@ -1,6 +1,7 @@
 #include "limiter/batch/packer.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <numeric>
 
@@ -11,11 +12,17 @@
 namespace limiter::internal {
 namespace {
 
+using Dimension::kRequests;
+
 constexpr size_t kMostRequests = std::numeric_limits<uint32_t>::max();
 constexpr int64_t kLargestBatch = 1'000'000;
 
 // How many requests may pass one that a rolling window has no room for.
 constexpr size_t kMostPassing = 16;
+
+bool IsWindow(const Limit& limit) {
+  return limit.enforcement == Enforcement::kRollingWindow;
+}
 
 bool Within(const Amounts& charge, const Amounts& room) {
   return charge.requests <= room.requests && charge.tokens <= room.tokens &&
@@ -28,7 +35,7 @@ bool Within(const Amounts& charge, const Amounts& room) {
 Amounts RoomInWindows(const Stats& stats) {
   Amounts room = {kMaxAmount, kMaxAmount, kMaxAmount, kMaxAmount};
   for (const LimitStats& limit : stats.limits) {
-    if (limit.limit.enforcement != Enforcement::kRollingWindow) continue;
+    if (!IsWindow(limit.limit)) continue;
     int64_t& amount = room[limit.limit.dimension];
     amount = std::min(amount, limit.available);
   }
@@ -73,18 +80,24 @@ Packer::Packer(std::span<const Cost> costs, const BatchOptions& options)
 }
 
 Amounts Packer::Budget(const Stats& stats) const {
-  Amounts budget = {options_.max_requests, kMaxTokens, kMaxTokens, kMaxTokens};
-  const auto allow = [&](int64_t& amount, int64_t capacity) {
-    const double part = options_.share * static_cast<double>(capacity);
-    amount = std::min(amount, static_cast<int64_t>(part));
+  const auto share_of = [&](int64_t amount) {
+    return static_cast<int64_t>(options_.share * static_cast<double>(amount));
   };
-  for (const LimitStats& limit : stats.limits) {
-    allow(budget[limit.limit.dimension], CapacityOf(limit.limit));
-  }
-  if (stats.max_in_flight) allow(budget.requests, *stats.max_in_flight);
-  // With no limit known, batches grow with what the server has taken so far.
-  if (stats.limits.empty()) {
-    allow(budget.requests, stats.admitted - stats.cancelled);
+  // Where a share of a limit is no guide, batches grow with the calls made.
+  const int64_t grown = share_of(stats.admitted - stats.cancelled);
+  Amounts budget = {options_.max_requests, kMaxTokens, kMaxTokens, kMaxTokens};
+  const auto cap = [&](Dimension dimension, int64_t most) {
+    budget[dimension] = std::min(budget[dimension], most);
+  };
+  if (stats.limits.empty()) cap(kRequests, grown);
+  if (stats.max_in_flight) cap(kRequests, share_of(*stats.max_in_flight));
+  for (const LimitStats& each : stats.limits) {
+    const Limit& limit = each.limit;
+    const int64_t capacity = CapacityOf(limit);
+    const bool is_slice = limit.dimension == kRequests && IsWindow(limit) &&
+                          limit.window < std::chrono::minutes(1);
+    cap(limit.dimension,
+        std::clamp(is_slice ? grown : 0, share_of(capacity), capacity));
   }
   return budget;
 }
