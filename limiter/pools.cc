@@ -71,7 +71,8 @@ bool IsAtRest(const Stats& stats) {
   return stats.in_flight == 0 && stats.waiting == 0 && !stats.stopped &&
          stats.paused_for == Duration::zero() &&
          std::ranges::all_of(stats.limits, [](const LimitStats& each) {
-           return each.available >= each.limit.burst.value_or(each.limit.amount);
+           return each.available >=
+                  each.limit.burst.value_or(each.limit.amount);
          });
 }
 
@@ -128,23 +129,25 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
       const auto found = shard.pools.find(id);
       if (found != shard.pools.end()) return Use(*found);
     }
-    PoolName name = {std::string(key), std::string(id.model),
-                     std::string(tenant)};
+    const PoolName name = {std::string(key), std::string(id.model),
+                           std::string(tenant)};
     absl::StatusOr<std::unique_ptr<Limiter>> limiter = MakeLimiter(name);
     if (!limiter.ok()) return About(name, limiter.status());
-    const auto pool = std::make_shared<Pool>(std::move(name), *std::move(limiter));
+    // The name is copied, which tends to put its text beside the pool.
+    const auto pool = std::make_shared<Pool>(name, *std::move(limiter));
 
     const std::lock_guard lock(shard.mutex);
     const auto found = shard.pools.find(id);
     if (found != shard.pools.end()) return Use(*found);  // Another was first.
     if (size_.fetch_add(1) >= options_.max_pools) {
       size_.fetch_sub(1);
-      return About(pool->name,
+      return About(name,
                    absl::ResourceExhaustedError(absl::StrCat(
                        "max_pools is ", options_.max_pools, ", all in use")));
     }
     shard.pools.insert(pool);
-    // First sweeps are staggered, so that the clock's thread is never held long.
+    // First sweeps are staggered, so that the clock's thread is never held
+    // long.
     if (!shard.sweep) {
       SweepAfter(options_.idle / kShards * static_cast<int64_t>(id.shard()),
                  shard);
@@ -194,10 +197,11 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
   // Requires the shard's lock.
   void SweepAfter(Duration delay, Shard& shard) {
     Clock& clock = *options_.clock;
-    shard.sweep = clock.Schedule(
-        After(clock.Now(), delay), [weak = weak_from_this(), &shard] {
-          if (const auto table = weak.lock()) table->Sweep(shard);
-        });
+    shard.sweep = clock.Schedule(After(clock.Now(), delay),
+                                 [weak = weak_from_this(), &shard] {
+                                   if (const auto table = weak.lock())
+                                     table->Sweep(shard);
+                                 });
   }
 
   void Sweep(Shard& shard) {

@@ -58,7 +58,7 @@ struct PoolOptions {
   // is not idle while it is held, paused or stopped, while calls wait or are in
   // flight, or until every limit has recovered in full.
   Duration idle = std::chrono::minutes(10);
-  int64_t max_pools = 1'000'000;  // Tenants included.
+  int64_t max_pools = 250'000;  // Tenants included; about 6 KB each.
 
   // Takes the place of each Options::clock.
   std::shared_ptr<Clock> clock = SteadyClock();

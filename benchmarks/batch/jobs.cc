@@ -29,7 +29,8 @@ sim::Experiment ExperimentFor(const Trial& trial) {
   sim::ServerOptions server = sim::FindPreset(trial.provider).value();
   server.limits = {kRequestsPerMinute, kTokensPerMinute};
   // A bucket is used as one only once its profile or its headers say so.
-  if (trial.provider == "bedrock") server.telling = sim::Telling::kOpenAiHeaders;
+  if (trial.provider == "bedrock")
+    server.telling = sim::Telling::kOpenAiHeaders;
   return {.scenario = {.server = server}, .seed = trial.seed};
 }
 
@@ -96,7 +97,8 @@ class Client final : public sim::Client {
   void AskSoon() {
     Duration& longest = waits_.longest_background;
     longest = std::max(longest, Now() - std::exchange(asked_, Now()));
-    port_.clock()->Schedule(Now(), [this] { batcher_ ? AskBatch() : AskOne(); });
+    port_.clock()->Schedule(Now(),
+                            [this] { batcher_ ? AskBatch() : AskOne(); });
   }
 
   void AskBatch() {
@@ -132,7 +134,9 @@ class Client final : public sim::Client {
       limiter_->AcquireAsync(
           CostOf(request),
           {.priority = InBacklog(request) ? priority_ : Priority::kInteractive},
-          [this, &request](Admission again) { Send(request, std::move(again)); });
+          [this, &request](Admission again) {
+            Send(request, std::move(again));
+          });
     });
   }
 
@@ -161,7 +165,8 @@ sim::Record Play(const Trial& trial, const sim::Experiment& experiment,
 
 sim::Trace ReadTrace(std::string_view name) {
   std::ostringstream text;
-  text << std::ifstream(LIMITER_TRACES "/" + std::string(name) + ".csv").rdbuf();
+  text
+      << std::ifstream(LIMITER_TRACES "/" + std::string(name) + ".csv").rdbuf();
   return sim::ParseTrace(text.str()).value();
 }
 
@@ -189,7 +194,8 @@ ChatResult RunChatBesideBacklog(const Trial& trial, const sim::Trace& chat,
   Waits waits;
   ChatResult result = {};
   sim::QuotaUse use(server);
-  for (const auto& arrival : Play(trial, experiment, background, waits).arrivals) {
+  for (const auto& arrival :
+       Play(trial, experiment, background, waits).arrivals) {
     if (arrival.status != 200) {
       ++result.throttled;
     } else if (arrival.time >= 1min && arrival.time < trial.length) {
@@ -199,7 +205,8 @@ ChatResult RunChatBesideBacklog(const Trial& trial, const sim::Trace& chat,
   std::ranges::sort(waits.interactive);
   result.p99_wait = waits.interactive[waits.interactive.size() * 99 / 100];
   result.longest_background_wait = waits.longest_background;
-  result.quota_used = ToSeconds(use.tightest()) / ToSeconds(trial.length - 1min);
+  result.quota_used =
+      ToSeconds(use.tightest()) / ToSeconds(trial.length - 1min);
   return result;
 }
 
@@ -212,9 +219,9 @@ BacklogResult RunSortedBacklog(const Trial& trial, const sim::Trace& trace) {
   // Either limit may be the tighter one, by up to a fifth.
   sim::Random random(trial.seed, sim::Random::Use::kTraffic);
   const double long_part = random.Uniform(0.65, 1.05);
-  workload = sim::MakeWorkload(
-                 trace, server,
-                 {.quota = FromSeconds(60 * minutes * long_part)}, trial.seed)
+  workload = sim::MakeWorkload(trace, server,
+                               {.quota = FromSeconds(60 * minutes * long_part)},
+                               trial.seed)
                  .value();
   sim::Trace tiny(static_cast<size_t>(minutes * kRequestsPerMinute) -
                   workload.size());
@@ -232,7 +239,8 @@ BacklogResult RunSortedBacklog(const Trial& trial, const sim::Trace& trace) {
   Waits waits;
   BacklogResult result;
   sim::QuotaUse use(server);
-  int64_t output = 0;  // Of the long requests; the tiny ones are near their cap.
+  int64_t output =
+      0;  // Of the long requests; the tiny ones are near their cap.
   int64_t long_requests = 0;
   for (const sim::Request& request : workload) {
     use.Add(request.call);

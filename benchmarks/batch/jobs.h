@@ -37,7 +37,8 @@ struct ChatResult {
   int64_t throttled = 0;
 };
 
-// `chat` arrives at 30% of the quota, beside more of `backlog` than can be sent.
+// `chat` arrives at 30% of the quota, beside more of `backlog` than can be
+// sent.
 ChatResult RunChatBesideBacklog(const Trial& trial, const sim::Trace& chat,
                                 const sim::Trace& backlog);
 

@@ -27,19 +27,24 @@ struct Fixture {
   }
 
   std::vector<PoolKey> keys;
-  std::unique_ptr<Pools> pools =
-      Pools::Create({.options = [](const PoolName&) {
-        return Options{.requests_per_minute = 500, .tokens_per_minute = 450'000};
-      }}).value();
+  std::unique_ptr<Pools> pools = Pools::Create({.options = [](const PoolName&) {
+                                   return Options{.requests_per_minute = 500,
+                                                  .tokens_per_minute = 450'000};
+                                 }}).value();
   // By key alone, which spares it the model.
   absl::flat_hash_map<std::string, std::shared_ptr<Limiter>> map;
   std::mutex mutex;
 };
 
+Fixture& TheFixture() {
+  static Fixture* const fixture = new Fixture;
+  return *fixture;
+}
+
 // Looks up keys at random from among the first `state.range(0)`.
 template <typename LookUp>
 void Run(benchmark::State& state, LookUp look_up) {
-  static Fixture& fixture = *new Fixture;
+  Fixture& fixture = TheFixture();
   std::minstd_rand random(state.thread_index() + 1);
   const auto count = static_cast<uint32_t>(state.range(0));
   for (auto _ : state) {

@@ -44,8 +44,9 @@ std::string Cell(std::vector<Result> results, Value value, int decimals,
   const auto of = [&](const Result& result) {
     return static_cast<double>(std::invoke(value, result));
   };
-  return absl::StrFormat("%.*f (%.*f)", decimals, of(results[results.size() / 2]),
-                         decimals, of(results.back()));
+  return absl::StrFormat("%.*f (%.*f)", decimals,
+                         of(results[results.size() / 2]), decimals,
+                         of(results.back()));
 }
 
 void PrintChat(uint64_t seeds, const sim::Trace& backlog) {
@@ -55,8 +56,8 @@ void PrintChat(uint64_t seeds, const sim::Trace& backlog) {
       "| Longest backlog wait, s |\n|---|---|---|---|---|---|\n");
   for (const char* server : kServers) {
     for (const auto& [sender, name] : kSenders) {
-      const auto all = OverSeeds(
-          {server, sender, 60min}, seeds, [&](const Trial& trial) {
+      const auto all =
+          OverSeeds({server, sender, 60min}, seeds, [&](const Trial& trial) {
             return RunChatBesideBacklog(trial, chat, backlog);
           });
       const auto p99 = [](auto& r) { return ToSeconds(r.p99_wait) * 1000; };
@@ -65,7 +66,8 @@ void PrintChat(uint64_t seeds, const sim::Trace& backlog) {
         return ToSeconds(r.longest_background_wait);
       };
       absl::PrintF("| %s | %s | %s | %s | %s | %s |\n", server, name,
-                   Cell(all, p99, 0), Cell(all, used, 1, std::ranges::greater()),
+                   Cell(all, p99, 0),
+                   Cell(all, used, 1, std::ranges::greater()),
                    Cell(all, &ChatResult::throttled, 0), Cell(all, longest, 0));
     }
   }
@@ -79,10 +81,9 @@ void PrintBacklog(uint64_t seeds, const sim::Trace& trace) {
     return RunSortedBacklog(trial, trace);
   };
   for (const char* server : kServers) {
-    const auto ours =
-        OverSeeds({server, Sender::kBatcher, 20min}, seeds, run);
-    const auto in_order = OverSeeds(
-        {server, Sender::kFirstComeFirstServed, 20min}, seeds, run);
+    const auto ours = OverSeeds({server, Sender::kBatcher, 20min}, seeds, run);
+    const auto in_order =
+        OverSeeds({server, Sender::kFirstComeFirstServed, 20min}, seeds, run);
     absl::PrintF("| %s | %s | %s | %s | %s |\n", server,
                  Cell(ours, &BacklogResult::time, 3),
                  Cell(ours, &BacklogResult::throttled, 0),
@@ -130,10 +131,11 @@ void PrintSpeed() {
   }
   std::ranges::sort(tokens);
   PrintTimed("items of 5 to 800 tokens, sorted, merged", [&] {
-    return absl::StrFormat(
-        "%d requests; the least possible is %d",
-        Merge(tokens, kCaps).value().requests.size(),
-        std::max((total - 1) / kCaps.tokens, (std::ssize(tokens) - 1) / kCaps.items) + 1);
+    return absl::StrFormat("%d requests; the least possible is %d",
+                           Merge(tokens, kCaps).value().requests.size(),
+                           std::max((total - 1) / kCaps.tokens,
+                                    (std::ssize(tokens) - 1) / kCaps.items) +
+                               1);
   });
 }
 

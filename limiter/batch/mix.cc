@@ -43,7 +43,8 @@ std::deque<uint32_t> MixEvenly(std::span<const Cost> costs) {
   }
 
   // Steps of the golden ratio spread any run of them evenly over the ranks.
-  auto step = static_cast<size_t>(static_cast<double>(count) / std::numbers::phi);
+  auto step =
+      static_cast<size_t>(static_cast<double>(count) / std::numbers::phi);
   while (std::gcd(step, count) != 1) ++step;
   std::deque<uint32_t> order(count);
   size_t rank = 0;

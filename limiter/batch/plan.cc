@@ -45,7 +45,8 @@ class Rehearsal {
   }
 
   BatchPlan Finish() && {
-    plan_.finish = books_.now() < kHorizon ? books_.now() - Instant() : kForever;
+    plan_.finish =
+        books_.now() < kHorizon ? books_.now() - Instant() : kForever;
     if (plan_.finish > Duration::zero()) {
       const auto longest = std::ranges::max_element(waits_) - waits_.begin();
       plan_.binding = stats_.limits[longest].limit;

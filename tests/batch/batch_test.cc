@@ -225,9 +225,8 @@ TEST(BatcherTest, AWaitingBatchIsPackedAgainWhenTheLimitShrinks) {
   Rig rig;
   rig.Take(60'000);
   Batcher batcher = Batcher::Create(*rig.gate, Many(6, 1000)).value();
-  rig.clock->Schedule(Instant(1s), [&] {
-    EXPECT_TRUE(rig->SetLimit(BucketOf(3000)).ok());
-  });
+  rig.clock->Schedule(Instant(1s),
+                      [&] { EXPECT_TRUE(rig->SetLimit(BucketOf(3000)).ok()); });
   EXPECT_EQ(SendAll(rig, batcher).indices, UpTo(6));
 }
 
@@ -238,8 +237,8 @@ TEST(BatcherTest, ARefusedBatchKeepsItsRequests) {
   EXPECT_TRUE(absl::IsDeadlineExceeded(batcher.Next({.timeout = 1s}).status()));
   std::stop_source stop;
   rig.clock->Schedule(Instant(1s), [&] { stop.request_stop(); });
-  EXPECT_TRUE(
-      absl::IsCancelled(Next(rig, batcher, {.stop = stop.get_token()}).status()));
+  EXPECT_TRUE(absl::IsCancelled(
+      Next(rig, batcher, {.stop = stop.get_token()}).status()));
   EXPECT_EQ(SendAll(rig, batcher).indices, UpTo(12));
 }
 
@@ -421,7 +420,8 @@ TEST(MergeTest, EveryItemIsPlacedOnceAndWithinTheCaps) {
     const MergeCaps caps = {std::lround(random.LogUniform(1, 100)),
                             std::lround(random.LogUniform(100, 10'000))};
     std::vector<int64_t> tokens(300);
-    for (int64_t& count : tokens) count = std::lround(random.LogUniform(0.1, 900));
+    for (int64_t& count : tokens)
+      count = std::lround(random.LogUniform(0.1, 900));
     const Merged merged = Merge(tokens, caps).value();
     std::vector<size_t> placed = merged.too_large;
     for (const size_t item : placed) EXPECT_GT(tokens[item], caps.tokens);

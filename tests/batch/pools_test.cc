@@ -27,12 +27,13 @@ int64_t Available(const Limiter& limiter) {
 class PoolsTest : public testing::Test {
  protected:
   PoolOptions Usual() const {
-    return {.options = [](const PoolName&) { return Exact(); },
-            .tenant_options =
-                [](const PoolName&) { return Exact({.limits = {BucketOf(6000)}}); },
-            .groups = {{"opus", {"claude-opus-4*", "opus-latest"}}},
-            .idle = 1min,
-            .clock = clock_};
+    return {
+        .options = [](const PoolName&) { return Exact(); },
+        .tenant_options =
+            [](const PoolName&) { return Exact({.limits = {BucketOf(6000)}}); },
+        .groups = {{"opus", {"claude-opus-4*", "opus-latest"}}},
+        .idle = 1min,
+        .clock = clock_};
   }
   std::shared_ptr<Limiter> Get(std::string_view model = "m") {
     return pools_->Get(key_, model).value();
@@ -50,9 +51,12 @@ TEST(PoolKeyTest, TheDigestIsSha256) {
   EXPECT_EQ(PoolKey::Digest("").label(), "key-e3b0c44298fc1c14");
   EXPECT_EQ(PoolKey::Digest("abc").label(), "key-ba7816bf8f01cfea");
   // Either side of needing a second block, and bytes above 127.
-  EXPECT_EQ(PoolKey::Digest(std::string(55, 'a')).label(), "key-9f4390f8d30c2dd9");
-  EXPECT_EQ(PoolKey::Digest(std::string(56, 'a')).label(), "key-b35439a4ac6f0948");
-  EXPECT_EQ(PoolKey::Digest(std::string(200, '\xff')).label(), "key-d0f9b20e11b4dee0");
+  EXPECT_EQ(PoolKey::Digest(std::string(55, 'a')).label(),
+            "key-9f4390f8d30c2dd9");
+  EXPECT_EQ(PoolKey::Digest(std::string(56, 'a')).label(),
+            "key-b35439a4ac6f0948");
+  EXPECT_EQ(PoolKey::Digest(std::string(200, '\xff')).label(),
+            "key-d0f9b20e11b4dee0");
 }
 
 TEST(PoolNameTest, DifferentNamesGiveDifferentText) {
@@ -86,7 +90,8 @@ TEST_F(PoolsTest, AVisitGivesEachNameAndItsStatsButNoApiKey) {
 TEST_F(PoolsTest, ErrorsNameThePoolAndLeaveNothingBehind) {
   PoolOptions options = Usual();
   options.options = [](const PoolName& name) -> absl::StatusOr<Options> {
-    if (name.model.starts_with("x")) return absl::NotFoundError("no such model");
+    if (name.model.starts_with("x"))
+      return absl::NotFoundError("no such model");
     return Options{.tokens_per_minute = name.model == "bad" ? -1 : 1};
   };
   options.tenant_options = nullptr;
@@ -95,9 +100,10 @@ TEST_F(PoolsTest, ErrorsNameThePoolAndLeaveNothingBehind) {
   EXPECT_EQ(pools_->Get(key_, "x\n").status(),
             absl::NotFoundError("pool prod/x\\n: no such model"));
   EXPECT_TRUE(absl::IsInvalidArgument(pools_->Get(key_, "bad").status()));
-  EXPECT_TRUE(absl::IsFailedPrecondition(pools_->Get(key_, "m", key_).status()));
   EXPECT_TRUE(
-      absl::IsInvalidArgument(pools_->Get(key_, "m", PoolKey::Label("")).status()));
+      absl::IsFailedPrecondition(pools_->Get(key_, "m", key_).status()));
+  EXPECT_TRUE(absl::IsInvalidArgument(
+      pools_->Get(key_, "m", PoolKey::Label("")).status()));
   EXPECT_TRUE(absl::IsResourceExhausted(pools_->Get(key_, "more").status()));
   EXPECT_EQ(pools_->size(), 1);
 
@@ -125,7 +131,8 @@ TEST_F(PoolsTest, EvictionForgetsNothingThatHoldsCallsBack) {
   const std::shared_ptr<Limiter> held = Get("held");
   Admission in_flight = Get("in flight")->TryAcquire({1});
   Get("paused")->TryAcquire({1})->Throttled(30min);
-  Get("stopped")->TryAcquire({1})->Report({.reply_class = ReplyClass::kSpendCap});
+  Get("stopped")->TryAcquire({1})->Report(
+      {.reply_class = ReplyClass::kSpendCap});
   Get("in debt")->TryAcquire({1})->Settle({.input_tokens = 30 * 60'000});
   ASSERT_TRUE(Get("daily")->SetLimit({Dimension::kRequests, 5, 24h}).ok());
   EXPECT_TRUE(Get("daily")->TryAcquire({1}).ok());
@@ -181,7 +188,8 @@ TEST_F(PoolsTest, ATenantIsHeldToItsOwnLimitAndOthersAreNot) {
 TEST_F(PoolsTest, TheTenantsChargeIsReturnedIfTheSharedLimitRefuses) {
   EXPECT_TRUE(Get()->TryAcquire({60'000}).ok());
   for (const TenantPermit& refused :
-       {Tenant().TryAcquire({5000}), Tenant().Acquire({5000}, {.timeout = 1s})}) {
+       {Tenant().TryAcquire({5000}),
+        Tenant().Acquire({5000}, {.timeout = 1s})}) {
     EXPECT_FALSE(refused.ok());
     EXPECT_FALSE(refused.refused_by_own_limit());
     EXPECT_EQ(Available(Tenant().own()), 6000);
@@ -191,8 +199,9 @@ TEST_F(PoolsTest, TheTenantsChargeIsReturnedIfTheSharedLimitRefuses) {
 TEST_F(PoolsTest, OneTimeoutCoversBothWaits) {
   EXPECT_TRUE(Tenant().TryAcquire({6000}).ok());
   std::optional<TenantPermit> answer;
-  Tenant().AcquireAsync({1000}, {.timeout = 15s},
-                        [&](TenantPermit permit) { answer = std::move(permit); });
+  Tenant().AcquireAsync({1000}, {.timeout = 15s}, [&](TenantPermit permit) {
+    answer = std::move(permit);
+  });
   clock_->Advance(9s);
   EXPECT_EQ(Get()->GetStats().waiting, 0);
   Get()->TryAcquire({1})->Throttled(8s);
