@@ -56,6 +56,11 @@ struct Pool {
 
 using PoolPtr = std::shared_ptr<Pool>;
 
+std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
+  pool->used.store(true, std::memory_order_relaxed);
+  return {pool, pool->limiter.get()};
+}
+
 // Hashes and compares pools and ids alike.
 struct ById {
   using is_transparent = void;
@@ -64,6 +69,57 @@ struct ById {
   static const Id& Of(const PoolPtr& pool) { return pool->id; }
   size_t operator()(const auto& a) const { return Of(a).hash; }
   bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
+};
+
+// Threads that keep asking for one pool would fight over its shard's lock and
+// its reference count. So each lane of threads keeps, for each shard, a handle
+// with a count of its own. Look-ups skip a lane that is busy.
+class HotPools {
+ public:
+  // Null if the lane has no handle on it.
+  std::shared_ptr<Limiter> Find(const Id& id) {
+    Lane& lane = OwnLane();
+    const std::unique_lock lock(lane.mutex, std::try_to_lock);
+    if (!lock) return nullptr;
+    const auto& [hash, handle] = lane.slots[id.shard()];
+    if (hash != id.hash || !handle || handle->pool->id != id) return nullptr;
+    return {handle, handle->pool->limiter.get()};
+  }
+
+  // Use(), which keeps a handle on a pool that is offered twice in a row.
+  std::shared_ptr<Limiter> Offer(const PoolPtr& pool) {
+    Lane& lane = OwnLane();
+    if (const std::unique_lock lock(lane.mutex, std::try_to_lock); lock) {
+      auto& [hash, handle] = lane.slots[pool->id.shard()];
+      const bool again = std::exchange(hash, pool->id.hash) == pool->id.hash;
+      handle = again ? std::make_shared<Handle>(Handle{pool}) : nullptr;
+    }
+    return Use(pool);
+  }
+
+  void Forget(size_t shard) {
+    for (Lane& lane : lanes_) {
+      const std::lock_guard lock(lane.mutex);
+      lane.slots[shard] = {};
+    }
+  }
+
+ private:
+  struct alignas(64) Handle {
+    PoolPtr pool;
+  };
+  struct alignas(64) Lane {
+    std::mutex mutex;
+    std::array<std::pair<size_t, std::shared_ptr<Handle>>, kShards> slots;
+  };
+
+  Lane& OwnLane() {
+    static std::atomic<size_t> threads = 0;
+    thread_local const size_t number = threads++;
+    return lanes_[number % lanes_.size()];
+  }
+
+  std::array<Lane, 32> lanes_;
 };
 
 // Whether a new limiter would allow no more than this one does.
@@ -123,36 +179,13 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
                                                std::string_view model,
                                                std::string_view tenant) {
     const Id id(key, GroupOf(model, options_.groups), tenant);
+    if (auto limiter = hot_.Find(id)) return limiter;
     Shard& shard = shards_[id.shard()];
-    {
-      const std::shared_lock lock(shard.mutex);
-      const auto found = shard.pools.find(id);
-      if (found != shard.pools.end()) return Use(*found);
-    }
-    const PoolName name = {std::string(key), std::string(id.model),
-                           std::string(tenant)};
-    absl::StatusOr<std::unique_ptr<Limiter>> limiter = MakeLimiter(name);
-    if (!limiter.ok()) return About(name, limiter.status());
-    // The name is copied, which tends to put its text beside the pool.
-    const auto pool = std::make_shared<Pool>(name, *std::move(limiter));
-
-    const std::lock_guard lock(shard.mutex);
+    std::shared_lock lock(shard.mutex);
     const auto found = shard.pools.find(id);
-    if (found != shard.pools.end()) return Use(*found);  // Another was first.
-    if (size_.fetch_add(1) >= options_.max_pools) {
-      size_.fetch_sub(1);
-      return About(name,
-                   absl::ResourceExhaustedError(absl::StrCat(
-                       "max_pools is ", options_.max_pools, ", all in use")));
-    }
-    shard.pools.insert(pool);
-    // First sweeps are staggered, so that the clock's thread is never held
-    // long.
-    if (!shard.sweep) {
-      SweepAfter(options_.idle / kShards * static_cast<int64_t>(id.shard()),
-                 shard);
-    }
-    return Use(pool);
+    if (found != shard.pools.end()) return hot_.Offer(*found);
+    lock.unlock();
+    return Add(id, shard);
   }
 
   void ForEach(absl::FunctionRef<void(const PoolName&, const Stats&)> visit) {
@@ -175,9 +208,31 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
     std::optional<Clock::Timer> sweep;
   };
 
-  static std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
-    pool->used.store(true, std::memory_order_relaxed);
-    return {pool, pool->limiter.get()};
+  absl::StatusOr<std::shared_ptr<Limiter>> Add(const Id& id, Shard& shard) {
+    const PoolName name = {std::string(id.key), std::string(id.model),
+                           std::string(id.tenant)};
+    absl::StatusOr<std::unique_ptr<Limiter>> limiter = MakeLimiter(name);
+    if (!limiter.ok()) return About(name, limiter.status());
+    // The name is copied, which tends to put its text beside the pool.
+    const auto pool = std::make_shared<Pool>(name, *std::move(limiter));
+
+    const std::lock_guard lock(shard.mutex);
+    const auto found = shard.pools.find(id);
+    if (found != shard.pools.end()) return Use(*found);  // Another was first.
+    if (size_.fetch_add(1) >= options_.max_pools) {
+      size_.fetch_sub(1);
+      return About(name,
+                   absl::ResourceExhaustedError(absl::StrCat(
+                       "max_pools is ", options_.max_pools, ", all in use")));
+    }
+    shard.pools.insert(pool);
+    // First sweeps are staggered, so that the clock's thread is never held
+    // long.
+    if (!shard.sweep) {
+      SweepAfter(options_.idle / kShards * static_cast<int64_t>(id.shard()),
+                 shard);
+    }
+    return Use(pool);
   }
 
   absl::StatusOr<std::unique_ptr<Limiter>> MakeLimiter(
@@ -205,6 +260,7 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
   }
 
   void Sweep(Shard& shard) {
+    hot_.Forget(&shard - shards_.data());  // A handle would count as a holder.
     std::vector<PoolPtr> idle;
     std::unique_lock lock(shard.mutex);
     for (const PoolPtr& pool : shard.pools) {
@@ -226,6 +282,7 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
 
   const PoolOptions options_;
   std::array<Shard, kShards> shards_;
+  HotPools hot_;
   std::atomic<int64_t> size_ = 0;
 };
 

@@ -64,8 +64,7 @@ struct PoolOptions {
   std::shared_ptr<Clock> clock = SteadyClock();
 };
 
-// Thread-safe. Looking up a pool that exists allocates nothing, and does not
-// wait for other threads that do the same.
+// Thread-safe. Look-ups of pools that exist do not wait for one another.
 class Pools {
  public:
   // InvalidArgument, naming the value, if an option is out of range.

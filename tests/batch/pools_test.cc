@@ -119,7 +119,7 @@ TEST_F(PoolsTest, AnIdlePoolIsEvictedAfterOneToTwoPeriods) {
   Get("7");
   pools_->ForEach([](const PoolName&, const Stats&) {});
   clock_->Advance(59s);
-  Get("7");
+  for (int i = 0; i < 5; ++i) Get("7");
   clock_->Advance(2s);
   EXPECT_EQ(pools_->size(), 1);
   clock_->Advance(2min);
@@ -128,6 +128,7 @@ TEST_F(PoolsTest, AnIdlePoolIsEvictedAfterOneToTwoPeriods) {
 }
 
 TEST_F(PoolsTest, EvictionForgetsNothingThatHoldsCallsBack) {
+  for (int i = 0; i < 5; ++i) Get("held");  // Often enough to be cached.
   const std::shared_ptr<Limiter> held = Get("held");
   Admission in_flight = Get("in flight")->TryAcquire({1});
   Get("paused")->TryAcquire({1})->Throttled(30min);
