@@ -1,3 +1,7 @@
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/tests/core/rig.h)
+  return()
+endif()
+
 limiter_test(pools_test SOURCES pools_test.cc)
 
 if(TARGET limiter_sim)
