@@ -17,7 +17,7 @@ class Calibration {
  public:
   struct Prediction {
     double tokens = 0;
-    double error = 0;  // Exceeded about once in 30 predictions.
+    double error = 0;  // Exceeded about once in 20 predictions.
   };
 
   // What can be assumed of `model` before any reply.

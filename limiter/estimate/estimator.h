@@ -21,7 +21,7 @@ namespace limiter {
 class Estimator {
  public:
   // Fills in the input, its error and the expected cache reads. The error is
-  // exceeded by about one prompt in 30, and is never more than the input.
+  // exceeded by about one prompt in 20, and is never more than the input.
   Cost Estimate(const Prompt& prompt, Instant now) const;
 
   // Improves later estimates for the same model. Outliers are ignored, and so
