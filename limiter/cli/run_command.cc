@@ -82,6 +82,17 @@ void AddRunCommand(CLI::App& app) {
       ->check(seconds.description(""))
       ->default_str("600");
 
+  command.option_defaults()->group("One quota for many processes");
+  CLI::Option* redis =
+      command
+          .add_option("--redis", settings.redis,
+                      "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]")
+          ->envname("LIMITER_REDIS_URL");
+  command
+      .add_option("--redis-name", settings.redis_name,
+                  "The quota's name; by default a digest of the key")
+      ->needs(redis);
+
   command.option_defaults()->group("Limits for each model, learned if absent");
   Options& limits = settings.limiter;
   command.add_option("--rpm", limits.requests_per_minute, "Requests a minute");

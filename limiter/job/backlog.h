@@ -37,6 +37,7 @@ class Backlog {
   bool busy(size_t lane) const;
   size_t lanes() const { return lanes_.size(); }
   int64_t taken() const { return taken_; }
+  int64_t taken(size_t lane) const { return lanes_[lane].taken; }
   // What the waiting rows would hold if they were all taken.
   int64_t waiting_bytes() const { return waiting_bytes_; }
 

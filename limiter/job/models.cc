@@ -32,8 +32,10 @@ Pause PauseOf(const Stats& stats, absl::Time now) {
 
 }  // namespace
 
-Models::Models(Options options, std::string pause_path)
-    : options_(std::move(options)), pauses_(std::move(pause_path)) {}
+Models::Models(Options options, Sharing sharing, std::string pause_path)
+    : options_(std::move(options)),
+      sharing_(std::move(sharing)),
+      pauses_(std::move(pause_path)) {}
 
 absl::StatusOr<std::shared_ptr<Limiter>> Models::LimiterOf(
     const std::string& model) {
@@ -41,7 +43,9 @@ absl::StatusOr<std::shared_ptr<Limiter>> Models::LimiterOf(
   if (const auto found = limiters_.find(name); found != limiters_.end()) {
     return found->second;
   }
-  absl::StatusOr<std::unique_ptr<Limiter>> made = Limiter::Create(options_);
+  Options options = options_;
+  options.source = sharing_(name);
+  absl::StatusOr<std::unique_ptr<Limiter>> made = Limiter::Create(options);
   if (!made.ok()) return made.status();
   return limiters_[name] = *std::move(made);
 }
@@ -58,6 +62,7 @@ Models::Survey Models::Look(absl::Time now) {
     const Stats stats = limiter->GetStats();
     survey.tokens_per_minute =
         std::min(kMaxAmount, survey.tokens_per_minute + TokensPerMinute(stats));
+    if (stats.shared) survey.link.Update(stats.shared->link);
     pauses_.Extend(model, PauseOf(stats, now));
     const std::optional<Pause> pause = pauses_.Find(model, now);
     if (!pause) continue;

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "limiter/job/pauses.h"
+#include "limiter/job/sharing.h"
 #include "limiter/limiter.h"
 #include "limiter/options.h"
 
@@ -33,10 +34,12 @@ class Models {
     Duration paused_for = Duration::zero();
     // Why the run should not wait.
     std::optional<std::string> stop = std::nullopt;
+    // Not OK while the Redis of a shared quota is out of reach.
+    absl::Status link = absl::OkStatus();
   };
 
   // Pauses are kept in the file at `pause_path`, unless that is empty.
-  Models(Options options, std::string pause_path);
+  Models(Options options, Sharing sharing, std::string pause_path);
 
   // The model's limiter, made at the first call.
   absl::StatusOr<std::shared_ptr<Limiter>> LimiterOf(const std::string& model);
@@ -49,6 +52,7 @@ class Models {
 
  private:
   Options options_;
+  Sharing sharing_;
   Pauses pauses_;
   std::map<std::string, std::shared_ptr<Limiter>> limiters_;
 };

@@ -11,6 +11,7 @@
 #include "limiter/job/key.h"
 #include "limiter/job/process.h"
 #include "limiter/job/runner.h"
+#include "limiter/job/sharing.h"
 
 namespace limiter::job {
 namespace {
@@ -50,10 +51,13 @@ absl::StatusOr<Exit> Run(const Settings& settings) {
   const absl::StatusOr<std::unique_ptr<Client>> client =
       Client::Create(*options);
   if (!client.ok()) return client.status();
+  const absl::StatusOr<Sharing> sharing =
+      ConnectSharing(settings, options->base_url, options->api_key);
+  if (!sharing.ok()) return sharing.status();
   absl::StatusOr<Files> files = Files::Open(settings);
   if (!files.ok()) return files.status();
 
-  runner.emplace(*destination, *files, **client, options->api_key,
+  runner.emplace(*destination, *files, **client, options->api_key, *sharing,
                  settings.patience);
   DeferFirstInterrupt();
   return runner->Run();

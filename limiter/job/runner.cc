@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <memory>
@@ -21,6 +22,10 @@ using Kind = Verdict::Kind;
 constexpr auto kCheckInterval = 50ms;
 // What a power cut can lose, and a resume then sends again.
 constexpr auto kSyncInterval = 10s;
+// How many rows are kept waiting in a limiter, which alone decides how many are
+// in flight. With few, a row is estimated from what recent replies have taught,
+// and one that is retried is soon at the front again.
+constexpr int64_t kQueuedRows = 64;
 // Rows posted before the input gets another turn.
 constexpr int kRowsPerTurn = 256;
 // A pipe may never end, so it is not read further ahead than this.
@@ -43,13 +48,13 @@ std::string RequestId(const HeaderList& headers) {
 }  // namespace
 
 Runner::Runner(const Destination& destination, Files& files, Client& client,
-               std::string key, Duration patience)
+               std::string key, Sharing sharing, Duration patience)
     : destination_(destination),
       files_(files),
       client_(client),
       key_(std::move(key)),
       log_(files.log.is_open() ? JsonLinesLog(files.log) : nullptr),
-      models_(destination.options(), files.pause_path),
+      models_(destination.options(), std::move(sharing), files.pause_path),
       watchdog_(patience, Now()),
       progress_(std::cerr, TerminalColumns(STDERR_FILENO), Now()) {}
 
@@ -118,25 +123,29 @@ absl::Status Runner::Enter(Row& row, const Bookmark& bookmark) {
 
 absl::StatusOr<size_t> Runner::LaneOf(const Row& row) {
   std::pair route(row.path, destination_.ModelOf(row));
-  if (const auto found = lanes_.find(route); found != lanes_.end()) {
+  if (const auto found = routes_.find(route); found != routes_.end()) {
     return found->second;
   }
   if (lanes_.size() == kMaxLanes) return kMaxLanes - 1;
-  // With its limiter made, the next check sees a pause left by an earlier run.
   const std::string& model = route.second;
-  if (auto made = models_.LimiterOf(model); !made.ok()) return made.status();
-  next_check_ = {};
-  lane_opens_.push_back(After(Now(), models_.PausedFor(model, absl::Now())));
-  return lanes_[std::move(route)] = lane_opens_.size() - 1;
+  absl::StatusOr<std::shared_ptr<Limiter>> limiter = models_.LimiterOf(model);
+  if (!limiter.ok()) return limiter.status();
+  lanes_.push_back(
+      {.limiter = *std::move(limiter),
+       .opens = After(Now(), models_.PausedFor(model, absl::Now()))});
+  next_check_ = {};  // Which gives it an allowance.
+  return routes_[std::move(route)] = lanes_.size() - 1;
 }
 
 bool Runner::Send(Lock& lock, Instant now) {
   std::vector<Backlog::Ticket> tickets;
   while (!halted_ && tickets.size() < kRowsPerTurn) {
     const std::optional<Backlog::Ticket> ticket =
-        backlog_.Take([&](size_t lane) {
-          const Instant opens = lane_opens_[lane];
-          return now < opens ? 0 : suspects_.Allowance(lane, now - opens);
+        backlog_.Take([&](size_t index) -> int64_t {
+          const Lane& lane = lanes_[index];
+          if (now < lane.opens) return 0;
+          return std::min(lane.allowance,
+                          suspects_.Allowance(index, now - lane.opens));
         });
     if (!ticket) break;
     tickets.push_back(*ticket);
@@ -261,10 +270,20 @@ void Runner::Supervise(Instant now) {
         "Interrupted. Waiting for the calls in flight; Ctrl-C again stops "
         "now.");
   }
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    const int64_t waiting = lanes_[index].limiter->GetStats().waiting;
+    lanes_[index].allowance =
+        std::max<int64_t>(1, backlog_.taken(index) + kQueuedRows - waiting);
+  }
   const Models::Survey survey = models_.Look(absl::Now());
   tally_.tokens_per_minute_limit = survey.tokens_per_minute;
   tally_.paused_for = survey.paused_for;
   if (survey.stop) Halt(*survey.stop);
+  if (std::exchange(cut_off_, !survey.link.ok()) == survey.link.ok()) {
+    progress_.Note(cut_off_ ? "Carrying on at this process's last share: " +
+                                  std::string(survey.link.message()) + "."
+                            : "Redis is back.");
+  }
   if (const auto cause = watchdog_.Check(now, backlog_.taken() > 0)) {
     Halt(*cause);
   }

@@ -5,6 +5,8 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -33,7 +35,7 @@ class Runner {
  public:
   // `client` must pass its events to OnEvent(). `key` is the one that it sends.
   Runner(const Destination& destination, Files& files, Client& client,
-         std::string key, Duration patience);
+         std::string key, Sharing sharing, Duration patience);
 
   // Call it once.
   absl::StatusOr<Exit> Run();
@@ -42,6 +44,13 @@ class Runner {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
+
+  // The rows with one path and model.
+  struct Lane {
+    std::shared_ptr<Limiter> limiter;
+    Instant opens;
+    int64_t allowance = 0;  // How many may be unfinished.
+  };
 
   // Each returns whether it did anything, and lets go of `lock` meanwhile.
   bool Read(Lock& lock);
@@ -69,10 +78,10 @@ class Runner {
   const EventLog log_;
   RequestEstimator estimator_;
 
-  // These are for the thread in Run() alone. A lane is one path and model.
+  // These are for the thread in Run() alone.
   Models models_;
-  absl::flat_hash_map<std::pair<std::string, std::string>, size_t> lanes_;
-  std::vector<Instant> lane_opens_;
+  absl::flat_hash_map<std::pair<std::string, std::string>, size_t> routes_;
+  std::vector<Lane> lanes_;
 
   // Guards the rest, and the output and the ledger.
   std::mutex mutex_;
@@ -84,6 +93,7 @@ class Runner {
   Progress progress_;
   Instant next_check_ = {};
   bool halted_ = false;
+  bool cut_off_ = false;  // From Redis.
   absl::Status input_error_;
 };
 

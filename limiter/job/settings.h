@@ -4,6 +4,7 @@
 #define LIMITER_JOB_SETTINGS_H_
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "limiter/clock.h"
@@ -20,6 +21,9 @@ struct Settings {
   std::string key_variable = {};  // If empty, that owner's own.
   // For each model's limiter. Its provider is replaced by the one above.
   Options limiter = {};
+  // The URL of a Redis to share the quota on, and the name to share it under.
+  std::optional<std::string> redis = std::nullopt;
+  std::optional<std::string> redis_name = std::nullopt;
   // Shorter than `patience`, so that a stalled call is repeated in time.
   Duration stall_timeout = std::chrono::minutes(9);
   // How long the run goes on with no success.
