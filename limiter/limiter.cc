@@ -57,7 +57,17 @@ absl::Status ValidateBatch(std::span<const Cost> costs) {
   return absl::OkStatus();
 }
 
-Admission WaitFor(internal::Core& core, const Cost& cost, const Wait& wait) {
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Limiter>> Limiter::Create(Options options) {
+  if (absl::Status status = Validate(options); !status.ok()) return status;
+  return std::unique_ptr<Limiter>(
+      new Limiter(internal::Core::Create(std::move(options))));
+}
+
+Limiter::~Limiter() { Shutdown(); }
+
+Admission Limiter::AcquireQueued(const Cost& cost, const Wait& wait) {
   if (absl::Status valid = Validate(cost); !valid.ok()) {
     return Admission(internal::InvalidCall(std::move(valid)));
   }
@@ -71,36 +81,14 @@ Admission WaitFor(internal::Core& core, const Cost& cost, const Wait& wait) {
         answered.notify_one();
       });
   waiter->blocks = true;
-  core.Enqueue(std::move(waiter), wait);
+  core_->Enqueue(std::move(waiter), wait);
   std::unique_lock lock(mutex);
   answered.wait(lock, [&] { return answer.has_value(); });
   return *std::move(answer);
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Limiter>> Limiter::Create(Options options) {
-  if (absl::Status status = Validate(options); !status.ok()) return status;
-  return std::unique_ptr<Limiter>(
-      new Limiter(internal::Core::Create(std::move(options))));
-}
-
-Limiter::~Limiter() { Shutdown(); }
-
-Admission Limiter::Acquire(const Cost& cost, const Wait& wait) {
-  Permit permit = core_->AcquireIfFree(cost, wait);
-  return permit ? Admission(std::move(permit)) : WaitFor(*core_, cost, wait);
-}
-
-Admission Limiter::TryAcquire(const Cost& cost, Priority priority) {
-  return core_->TryAcquire(cost, priority);
-}
-
-void Limiter::AcquireAsync(const Cost& cost, const Wait& wait,
-                           absl::AnyInvocable<void(Admission)> done) {
-  if (Permit permit = core_->AcquireIfFree(cost, wait)) {
-    return done(Admission(std::move(permit)));
-  }
+void Limiter::AcquireQueued(const Cost& cost, const Wait& wait,
+                            absl::AnyInvocable<void(Admission)> done) {
   if (absl::Status valid = Validate(cost); !valid.ok()) {
     return done(Admission(internal::InvalidCall(std::move(valid))));
   }

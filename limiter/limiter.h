@@ -113,6 +113,10 @@ class Limiter {
   explicit Limiter(std::shared_ptr<internal::Core> core)
       : core_(std::move(core)) {}
 
+  Admission AcquireQueued(const Cost& cost, const Wait& wait);
+  void AcquireQueued(const Cost& cost, const Wait& wait,
+                     absl::AnyInvocable<void(Admission)> done);
+
   const std::shared_ptr<internal::Core> core_;
 };
 

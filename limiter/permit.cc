@@ -35,10 +35,6 @@ void Permit::Report(const Signal& signal) {
     Settle(*signal.usage);
 }
 
-void Permit::Settle(const Usage& usage) {
-  if (*this) std::exchange(core_, nullptr)->Settle(call_, usage);
-}
-
 void Permit::Cancel() {
   if (!*this) return;
   // A call that has had a reply was sent.

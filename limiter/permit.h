@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -74,13 +75,14 @@ class Permit {
   // Corrects the charge to what the call used: the rest is refunded, if the
   // provider does that, and an overrun becomes debt. Usage that is negative or
   // out of bounds counts as unknown, and the charge stands.
-  void Settle(const Usage& usage);
+  void Settle(const Usage& usage) {
+    if (*this) SettleOpen(usage);
+  }
 
   // Returns everything, for a call that was never sent.
   void Cancel();
 
  private:
-  friend class Admission;
   friend class internal::Core;
 
   Permit(internal::Core* core, const internal::Call& call)
@@ -88,6 +90,7 @@ class Permit {
 
   bool failed() const { return verdict_ && *verdict_ != ReplyClass::kOk; }
   const Provider& provider() const;
+  void SettleOpen(const Usage& usage);
   void Drop();
 
   // Alive for as long as any permit points to it.
@@ -120,11 +123,17 @@ class [[nodiscard]] Admission {
  private:
   friend class internal::Core;
 
-  Admission(internal::Core* core, const internal::Call& call) {
-    Permit& permit = *std::get_if<Permit>(&result_);
-    permit.core_ = core;
-    permit.call_ = call;
-  }
+  // Builds what `make` returns in place.
+  template <typename Make>
+  Admission(std::in_place_t, Make make)
+      : result_(std::in_place_type<decltype(make())>, Deferred<Make>{make}) {}
+
+  template <typename Make>
+  struct Deferred {
+    // NOLINTNEXTLINE(google-explicit-constructor)
+    operator std::invoke_result_t<Make>() const { return make(); }
+    Make make;
+  };
 
   std::variant<Permit, Refusal> result_;
 };

@@ -1,6 +1,7 @@
 #include "limiter/bucket/ledger.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <utility>
 
@@ -41,7 +42,10 @@ PageRef Ledger::Load(Workspace& work) const {
   for (int losses = 0; Unchanged(work) == nullptr;) {
     const PageRef seen(head_.load(std::memory_order_acquire));
     const Page& page = *pool_.At(seen.index());
-    const TabWords tab = LoadTab(page);
+    std::array<int64_t, kTabWords> tab = {};
+    for (size_t i = 0; i < kTabWords; ++i) {
+      tab[i] = static_cast<int64_t>(page.words[i].load(std::memory_order_acquire));
+    }
     ChainReader reader(page.next.load(std::memory_order_acquire));
     Terms terms;
     reader.Get(&terms, sizeof(terms));
@@ -54,16 +58,10 @@ PageRef Ledger::Load(Workspace& work) const {
 
     // The clock is read after the tab, so no take on it is later than `now`.
     const Instant now = clock_.Now();
-    const auto lower = [&](TabWord i) { return static_cast<uint32_t>(tab[i]); };
-    const auto upper = [&](TabWord i) {
-      return static_cast<uint32_t>(tab[i] / kUpperCount);
-    };
-    const auto whole = [&](TabWord i) { return static_cast<int64_t>(tab[i]); };
-    work.books.Fold(
-        {lower(kTakenAndEnded), upper(kTakenAndEnded), lower(kServedAndUnknown),
-         upper(kServedAndUnknown), whole(kTokens), whole(kInput),
-         whole(kOutput), whole(kReservedOutput)},
-        std::min(now, terms.stamp.time + lag_));
+    work.books.Fold({Lower(tab[kTakenAndEnded]), Upper(tab[kTakenAndEnded]),
+                     Lower(tab[kServedAndUnknown]), Upper(tab[kServedAndUnknown]),
+                     tab[kTokens], tab[kInput], tab[kOutput], tab[kReservedOutput]},
+                    std::min(now, terms.stamp.time + lag_));
     work.books.Advance(now);
     work.ledger = id_;
     work.version = seen.word();
@@ -102,7 +100,8 @@ bool Ledger::Update(Workspace& work, absl::FunctionRef<bool(Books&)> change) {
                                       std::memory_order_acq_rel)) {
       work.spares.GiveChain(pool.At(seen.index()), pool);
       work.ledger = id;
-      work.version = next.word();
+      work.version = work.last_tab_version = next.word();
+      work.last_tab = chain;
       return true;
     }
     work.spares.GiveChain(chain, pool);

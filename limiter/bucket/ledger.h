@@ -50,11 +50,16 @@ struct Workspace {
   // Gives every page back, before the thread ends.
   void ReturnPages(PagePool& pool);
 
+  // The members that each call writes are kept apart, or compilers join their
+  // stores into one that is slow to read back.
   Page* next_tab = nullptr;
-  Spares spares;
   // `books` is a copy of this version of this ledger, if `ledger` is not zero.
   uint64_t ledger = 0;
   uint64_t version = 0;
+  // The tab last published from here, which is likely to be current still.
+  Page* last_tab = nullptr;
+  Spares spares;
+  uint64_t last_tab_version = 0;
   Books books;
 };
 
@@ -68,15 +73,28 @@ class Ledger {
 
   enum class Spend : uint8_t { kAnything, kProvenOnly };
 
-  // Takes the charge of one interactive call and sets `stamp`. False, with
-  // nothing taken, if the terms do not cover it.
-  bool TakeOnTab(const Amounts& charge, Spend spend, Instant now,
-                 Workspace& work, Stamp& stamp);
+  // One attempt on the tab, which changes nothing unless it is kDone.
+  enum class Attempt : uint8_t { kDone, kNotCovered, kLostRace };
 
-  // Ends a call that was sent. False, with nothing changed, if the terms do not
-  // cover it. Unless its charge grows, `now` may be Instant::min().
-  bool SettleOnTab(Stamp taken, const Amounts& change, int64_t reserved_output,
-                   Ending ending, Instant now, Workspace& work);
+  // Takes the charge of one interactive call and sets `stamp`.
+  Attempt TakeOnTab(const Amounts& charge, Spend spend, Instant now,
+                    Workspace& work, Stamp& stamp);
+
+  // Ends a call that was sent. Unless its charge grows, `now` may be
+  // Instant::min().
+  Attempt SettleOnTab(Stamp taken, const Amounts& change,
+                      int64_t reserved_output, Ending ending, Instant now,
+                      Workspace& work);
+
+  // Follows up a `first` attempt with more until no race is lost. Returns
+  // whether one was done.
+  template <typename Again>
+  static bool Persist(Attempt first, Again again) {
+    for (int losses = 0; first == Attempt::kLostRace; first = again()) {
+      BackOff(losses++);
+    }
+    return first == Attempt::kDone;
+  }
 
   // Runs `change` on the books as of now, and publishes them if it returns
   // true; otherwise it must leave them as they were. It may run more than once,
@@ -105,19 +123,24 @@ class Ledger {
     kReservedOutput,
     kTabWords
   };
-  using TabWords = std::array<uint64_t, kTabWords>;
-  static constexpr uint64_t kUpperCount = uint64_t{1} << 32;
+  static constexpr int64_t kUpperCount = int64_t{1} << 32;
+  static uint32_t Lower(int64_t pair) { return static_cast<uint32_t>(pair); }
+  static uint32_t Upper(int64_t pair) { return Lower(pair >> 32); }
 
   // The member of Terms at `offset`, which is their page's first record.
   static int64_t Term(const Page& terms, size_t offset) {
     return static_cast<int64_t>(terms.words[1 + offset / sizeof(uint64_t)].load(
         std::memory_order_acquire));
   }
-  static TabWords LoadTab(const Page& page);
 
-  // Runs `edit(tab, terms)` and publishes the tab if it returns true.
+  static bool IsBeforeEnd(Instant now, const Page& terms) {
+    return now.time_since_epoch().count() < Term(terms, offsetof(Terms, takes_until));
+  }
+
+  // Runs `edit(add, terms)`, which must call `add(word, amount)` for each word of
+  // the new tab and gets the sum back. Publishes the tab if it returns true.
   template <typename Edit>
-  bool UpdateTab(Workspace& work, Edit edit);
+  Attempt UpdateTab(Workspace& work, Edit edit);
 
   // Copies the current books into `work`, and returns their version.
   PageRef Load(Workspace& work) const;
@@ -131,89 +154,82 @@ class Ledger {
   alignas(64) Atomic<uint64_t> head_{0};  // A PageRef.
 };
 
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline Ledger::TabWords Ledger::LoadTab(
-    const Page& page) {
-  TabWords tab;
-#pragma GCC unroll 8
-  for (size_t i = 0; i < kTabWords; ++i) {
-    tab[i] = page.words[i].load(std::memory_order_acquire);
-  }
-  return tab;
-}
-
 template <typename Edit>
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool Ledger::UpdateTab(Workspace& work,
-                                                           Edit edit) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline Ledger::Attempt Ledger::UpdateTab(
+    Workspace& work, Edit edit) {
   Page* const next = work.next_tab;
-  if (ABSL_PREDICT_FALSE(next == nullptr)) return false;
-  for (int losses = 0;; BackOff(losses++)) {
-    uint64_t seen = head_.load(std::memory_order_acquire);
-    Page* const page = pool_.At(PageRef(seen).index());
-    Page* const terms = page->next.load(std::memory_order_acquire);
-    TabWords tab = LoadTab(*page);
-    if (ABSL_PREDICT_FALSE(terms == nullptr || !edit(tab, *terms))) {
-      if (head_.load(std::memory_order_acquire) == seen) return false;
-      continue;
-    }
-    next->next.store(terms, std::memory_order_release);
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kTabWords; ++i) {
-      next->words[i].store(tab[i], std::memory_order_release);
-    }
-    if (ABSL_PREDICT_TRUE(
-            head_.compare_exchange_strong(seen, PageRef(seen).Then(next).word(),
-                                          std::memory_order_acq_rel))) {
-      work.next_tab = page;
-      return true;
-    }
+  if (ABSL_PREDICT_FALSE(next == nullptr)) return Attempt::kNotCovered;
+  uint64_t seen = head_.load(std::memory_order_acquire);
+  // A predicted branch lets the loads below start before `head_` has arrived.
+  Page* page = work.last_tab;
+  if (ABSL_PREDICT_FALSE(seen != work.last_tab_version)) {
+    page = pool_.At(PageRef(seen).index());
   }
+  Page* const terms = page->next.load(std::memory_order_acquire);
+  const auto add = [&](TabWord word, int64_t amount) {
+    // Unsigned, because a stale tab may hold anything.
+    const uint64_t sum = page->words[word].load(std::memory_order_acquire) +
+                         static_cast<uint64_t>(amount);
+    next->words[word].store(sum, std::memory_order_release);
+    return static_cast<int64_t>(sum);
+  };
+  next->next.store(terms, std::memory_order_release);
+  if (ABSL_PREDICT_FALSE(terms == nullptr || !edit(add, *terms))) {
+    return head_.load(std::memory_order_acquire) == seen ? Attempt::kNotCovered
+                                                         : Attempt::kLostRace;
+  }
+  const uint64_t version = PageRef(seen).Then(next).word();
+  if (ABSL_PREDICT_FALSE(!head_.compare_exchange_strong(
+          seen, version, std::memory_order_acq_rel))) {
+    return Attempt::kLostRace;
+  }
+  work.next_tab = page;
+  work.last_tab = next;
+  work.last_tab_version = version;
+  return Attempt::kDone;
 }
 
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool Ledger::TakeOnTab(
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline Ledger::Attempt Ledger::TakeOnTab(
     const Amounts& charge, Spend spend, Instant now, Workspace& work,
     Stamp& stamp) {
   using Room = Terms::Room;
   const size_t room = spend == Spend::kAnything ? offsetof(Terms, room)
                                                 : offsetof(Terms, proven_room);
-  return UpdateTab(work, [&](TabWords& tab, const Page& terms) {
-    // Unsigned, because a stale tab may hold anything.
-    tab[kTakenAndEnded] += 1;
-    tab[kTokens] += static_cast<uint64_t>(charge.tokens);
-    tab[kInput] += static_cast<uint64_t>(charge.input_tokens);
-    tab[kOutput] += static_cast<uint64_t>(charge.output_tokens);
-    tab[kReservedOutput] += static_cast<uint64_t>(charge.output_tokens);
-    const auto taken = static_cast<int64_t>(tab[kTakenAndEnded] % kUpperCount);
-    const auto ended = static_cast<int64_t>(tab[kTakenAndEnded] / kUpperCount);
-    const auto fits = [&](TabWord word, size_t member) {
-      return static_cast<int64_t>(tab[word]) <= Term(terms, room + member);
+  return UpdateTab(work, [&](auto add, const Page& terms) {
+    const auto fits = [&](int64_t amount, size_t member) {
+      return ABSL_PREDICT_TRUE(amount <= Term(terms, room + member));
     };
+    if (!IsBeforeEnd(now, terms)) return false;
+    const int64_t counts = add(kTakenAndEnded, 1);
+    const int64_t taken = Lower(counts);
+    if (!fits(taken, offsetof(Room, calls)) ||
+        !fits(taken - Upper(counts), offsetof(Room, slots)) ||
+        !fits(add(kTokens, charge.tokens), offsetof(Room, tokens)) ||
+        !fits(add(kInput, charge.input_tokens), offsetof(Room, input_tokens)) ||
+        !fits(add(kOutput, charge.output_tokens), offsetof(Room, output_tokens))) {
+      return false;
+    }
+    add(kReservedOutput, charge.output_tokens);
+    add(kServedAndUnknown, 0);
     stamp = {Instant(Duration(Term(terms, offsetof(Terms, stamp.time)))),
              static_cast<uint64_t>(Term(terms, offsetof(Terms, stamp.order)))};
-    return taken <= Term(terms, room + offsetof(Room, calls)) &&
-           fits(kTokens, offsetof(Room, tokens)) &&
-           fits(kInput, offsetof(Room, input_tokens)) &&
-           fits(kOutput, offsetof(Room, output_tokens)) &&
-           taken - ended <= Term(terms, room + offsetof(Room, slots)) &&
-           now.time_since_epoch().count() <
-               Term(terms, offsetof(Terms, takes_until));
+    return true;
   });
 }
 
-ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool Ledger::SettleOnTab(
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline Ledger::Attempt Ledger::SettleOnTab(
     Stamp taken, const Amounts& change, int64_t reserved_output, Ending ending,
     Instant now, Workspace& work) {
-  return UpdateTab(work, [&](TabWords& tab, const Page& terms) {
-    tab[kTakenAndEnded] += kUpperCount;
-    tab[kServedAndUnknown] += (ending != Ending::kUnknown ? 1 : 0) +
-                              (ending != Ending::kServed ? kUpperCount : 0);
-    tab[kTokens] += static_cast<uint64_t>(change.tokens);
-    tab[kInput] += static_cast<uint64_t>(change.input_tokens);
-    tab[kOutput] += static_cast<uint64_t>(change.output_tokens);
-    tab[kReservedOutput] -= static_cast<uint64_t>(reserved_output);
-    return taken.order >= static_cast<uint64_t>(
-                              Term(terms, offsetof(Terms, settles_from))) &&
-           now.time_since_epoch().count() <
-               Term(terms, offsetof(Terms, takes_until));
+  return UpdateTab(work, [&](auto add, const Page& terms) {
+    add(kTokens, change.tokens);
+    add(kInput, change.input_tokens);
+    add(kOutput, change.output_tokens);
+    add(kReservedOutput, -reserved_output);
+    add(kTakenAndEnded, kUpperCount);
+    add(kServedAndUnknown, (ending != Ending::kUnknown ? 1 : 0) +
+                               (ending != Ending::kServed ? kUpperCount : 0));
+    const int64_t first = Term(terms, offsetof(Terms, settles_from));
+    return taken.order >= static_cast<uint64_t>(first) && IsBeforeEnd(now, terms);
   });
 }
 

@@ -90,7 +90,11 @@ void Meter::Advance(Instant now) {
 }
 
 void Meter::Take(int64_t amount, uint64_t order) {
-  const int64_t deepest = std::max(kDeepestDebt * spec_.capacity, kMaxTokens);
+  // A header that is wrong must not leave a debt that outlasts it.
+  const int64_t deepest =
+      spec_.key.origin == Origin::kHeaders
+          ? 2 * spec_.capacity
+          : std::max(kDeepestDebt * spec_.capacity, kMaxTokens);
   const int64_t most = std::max(deepest - used(), int64_t{0});
   amount = std::min(amount, most);
   spec_.refills ? bucket_.Take(amount, order) : window_.Take(amount);

@@ -62,14 +62,13 @@ void Tariff::Learn(int64_t estimated_input, int64_t choices,
   }
   if (least_headroom_ == 0 || estimated_input < kSmallestSample) return;
   // Rise quickly to a miss, up to a quarter, and sink back slowly.
-  constexpr int64_t kOne = int64_t{1} << kFractionBits;
   const int64_t headroom = headroom_.load(std::memory_order_relaxed);
   const int64_t most = std::max(kOne / 4, least_headroom_);
   const int64_t excess = (usage.input_tokens - estimated_input) * kOne;
   Set(headroom_, headroom,
       excess > headroom * estimated_input
           ? (headroom + std::min(excess / estimated_input, most) + 1) / 2
-          : headroom - (headroom - least_headroom_) / 256);
+          : headroom - (headroom - least_headroom_) / kSinkSteps);
 }
 
 }  // namespace limiter::internal

@@ -55,11 +55,21 @@ class Tariff {
   // Adapts the headroom and the usual output. Racing calls may lose a sample.
   void Learn(int64_t estimated_input, int64_t choices, const Usage& usage);
 
+  // False where Learn() would change nothing, which is quicker to find out.
+  bool CanLearn(int64_t estimated_input, const Usage& usage) const {
+    const int64_t headroom = headroom_.load(std::memory_order_relaxed);
+    return charging_.output == Charging::Output::kAsGenerated ||
+           headroom - least_headroom_ >= kSinkSteps ||
+           (usage.input_tokens - estimated_input) * kOne > headroom * estimated_input;
+  }
+
   bool refunds() const { return refunds_; }
   double headroom() const;
 
  private:
   static constexpr int kFractionBits = 16;
+  static constexpr int64_t kOne = int64_t{1} << kFractionBits;
+  static constexpr int64_t kSinkSteps = 256;
 
   int64_t Counted(int64_t input, int64_t cached) const {
     return charging_.cache_reads_count ? input

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <ctime>
 
+#include "absl/base/optimization.h"
 #include "limiter/clock.h"
 
 namespace limiter::internal {
@@ -32,7 +33,7 @@ class CoarseClock {
   // Never ahead of the clock, and at most lag() behind it.
   Instant Now() const {
 #ifdef CLOCK_MONOTONIC_COARSE
-    if (lag_ != Duration::zero()) {
+    if (ABSL_PREDICT_TRUE(lag_ != Duration::zero())) {
       timespec now;
       clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
       return Instant(ToDuration(now));

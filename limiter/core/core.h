@@ -49,14 +49,15 @@ class Core : public std::enable_shared_from_this<Core> {
   const Tariff& tariff() const { return tariff_; }
   Clock& clock() const { return *options_.clock; }
 
-  // Admission.
+  // Admission. The first three are inline in fast_path.cc, for use there only.
   Admission TryAcquire(const Cost& cost, Priority priority);
-  // Empty, unless the call can be admitted without the slow path.
-  Permit AcquireIfFree(const Cost& cost, const Wait& wait);
+  // Admits a call that is willing to wait, if it need not. Sets `call` if so.
+  bool AcquireIfFree(const Cost& cost, const Wait& wait, Call& call);
+  Admission Admit(const Call& call);
   void Enqueue(std::unique_ptr<Waiter> waiter, const Wait& wait);
   std::optional<Refusal> Peek(const Cost& cost, Priority priority);
 
-  // The end of a call, after which the core may be gone.
+  // The end of a call, after which the core may be gone. Settle() is inline too.
   void Settle(const Call& call, const Usage& usage);
   void Drop(const Call& call, bool served);
   void Cancel(const Call& call);
@@ -82,8 +83,12 @@ class Core : public std::enable_shared_from_this<Core> {
 
   // fast_path.cc
   Demand DemandOf(std::span<const Cost> costs, Priority priority) const;
-  Admission TryOffTab(const Cost& cost, Priority priority, Instant now);
-  Settlement SettlementOf(const Call& call, const Usage& usage) const;
+  Admission TryOffTab(const Cost& cost, Priority priority, Instant now,
+                      Ledger::Attempt attempt);
+  bool AcquireOffTab(const Cost& cost, Priority priority, Instant now,
+                     Ledger::Attempt attempt, Call& call);
+  Ledger::Attempt SettleOnTab(const Call& call, const Usage& usage);
+  void SettleOffTab(const Call& call, const Usage& usage, Ledger::Attempt attempt);
   void End(const Call& call, const Settlement& settlement,
            const Amounts& withheld = {});
   static Refusal RefusalOf(const Ruling& ruling, Instant now);

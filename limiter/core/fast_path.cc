@@ -1,5 +1,7 @@
 // Admitting and settling without the mutex: on the ledger's tab if its terms
-// allow, and otherwise on its books.
+// allow, and otherwise on its books. The public methods that lead here are
+// defined here too, so that each compiles to one function with no calls but the
+// clock's, and leaves the unusual cases to functions that are not inlined.
 
 #include <algorithm>
 #include <cstdint>
@@ -9,10 +11,12 @@
 #include "absl/base/optimization.h"
 #include "limiter/core/core.h"
 #include "limiter/core/thread_state.h"
+#include "limiter/limiter.h"
 
 namespace limiter::internal {
 namespace {
 
+using Attempt = Ledger::Attempt;
 using Spend = Ledger::Spend;
 
 // These say what Validate() does, in a few instructions.
@@ -67,26 +71,36 @@ Refusal Core::RefusalOf(const Ruling& ruling, Instant now) {
       .wait = ruling.ready == kNever ? Duration::zero() : ruling.ready - now};
 }
 
-Admission Core::TryAcquire(const Cost& cost, Priority priority) {
-  if (ABSL_PREDICT_FALSE(!IsValid(cost))) {
-    return Admission(InvalidCall(Validate(cost)));
-  }
-  const Instant now = coarse_.Now();
-  const Amounts charge = tariff_.Upfront(cost);
-  Stamp taken;
-  if (priority == Priority::kInteractive &&
-      ledger_.TakeOnTab(charge, Spend::kAnything, now, ThreadWorkspace(),
-                        taken)) {
-    return {this, CallOf(cost, charge, taken, now)};
-  }
-  return TryOffTab(cost, priority, now);
+inline Admission Core::Admit(const Call& call) {
+  return {std::in_place, [&] { return Permit(this, call); }};
 }
 
-ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost,
-                                                  Priority priority,
-                                                  Instant now) {
+inline Admission Core::TryAcquire(const Cost& cost, Priority priority) {
+  const Instant now = coarse_.Now();
+  Attempt attempt = Attempt::kNotCovered;
+  if (ABSL_PREDICT_TRUE(IsValid(cost) && priority == Priority::kInteractive)) {
+    const Amounts charge = tariff_.Upfront(cost);
+    Stamp taken;
+    attempt = ledger_.TakeOnTab(charge, Spend::kAnything, now, ThreadWorkspace(), taken);
+    if (ABSL_PREDICT_TRUE(attempt == Attempt::kDone)) {
+      return Admit(CallOf(cost, charge, taken, now));
+    }
+  }
+  return TryOffTab(cost, priority, now, attempt);
+}
+
+ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost, Priority priority,
+                                                  Instant now, Attempt attempt) {
+  if (!IsValid(cost)) return Admission(InvalidCall(Validate(cost)));
   Workspace& work = ThreadWorkspace();
   const Demand demand = {tariff_.Upfront(cost), tariff_.Least(cost), priority};
+  Stamp taken;
+  if (Ledger::Persist(attempt, [&] {
+        return ledger_.TakeOnTab(demand.charge, Spend::kAnything, now, work, taken);
+      })) {
+    return Admit(CallOf(cost, demand.charge, taken, now));
+  }
+
   const auto may_refuse = [](const Books& books, Instant time) {
     return !books.rules().closed && time < books.rules().review_at;
   };
@@ -96,11 +110,10 @@ ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost,
       books != nullptr && may_refuse(*books, latest)) {
     const Ruling ruling = books->Check(demand);
     if (ruling.ready > std::max(latest, books->now())) {
-      return Admission(RefusalOf(ruling, std::max(now, books->now())));
+      return {std::in_place, [&] { return RefusalOf(ruling, std::max(now, books->now())); }};
     }
   }
 
-  Stamp taken;
   Ruling ruling;
   if (ledger_.Update(work, [&](Books& books) {
         ruling = books.Check(demand);
@@ -108,68 +121,89 @@ ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost,
         taken = books.Take(demand);
         return true;
       })) {
-    return {this, CallOf(cost, demand.charge, taken, now)};
+    return Admit(CallOf(cost, demand.charge, taken, now));
   }
-  if (!may_refuse(work.books, work.books.now()))
-    return TryLocked(cost, priority);
-  return Admission(RefusalOf(ruling, work.books.now()));
+  if (may_refuse(work.books, work.books.now())) {
+    return Admission(RefusalOf(ruling, work.books.now()));
+  }
+  return TryLocked(cost, priority);
 }
 
-Permit Core::AcquireIfFree(const Cost& cost, const Wait& wait) {
-  if (!IsValid(cost) || wait.stop.stop_requested()) return {};
-  Workspace& work = ThreadWorkspace();
+inline bool Core::AcquireIfFree(const Cost& cost, const Wait& wait, Call& call) {
+  if (ABSL_PREDICT_FALSE(!IsValid(cost) || wait.stop.stop_requested())) return false;
   const Instant now = coarse_.Now();
   const Amounts charge = tariff_.Upfront(cost);
   Stamp taken;
+  const Attempt attempt =
+      wait.priority == Priority::kInteractive
+          ? ledger_.TakeOnTab(charge, Spend::kProvenOnly, now, ThreadWorkspace(), taken)
+          : Attempt::kNotCovered;
+  if (ABSL_PREDICT_FALSE(attempt != Attempt::kDone)) {
+    return AcquireOffTab(cost, wait.priority, now, attempt, call);
+  }
+  call = CallOf(cost, charge, taken, now);
+  return true;
+}
+
+ABSL_ATTRIBUTE_NOINLINE bool Core::AcquireOffTab(const Cost& cost, Priority priority, Instant now,
+                                                 Attempt attempt, Call& call) {
+  Workspace& work = ThreadWorkspace();
+  const Demand demand = {tariff_.Upfront(cost), tariff_.Least(cost), priority};
+  Stamp taken;
   const bool admitted =
-      (wait.priority == Priority::kInteractive &&
-       ledger_.TakeOnTab(charge, Spend::kProvenOnly, now, work, taken)) ||
+      Ledger::Persist(attempt, [&] {
+        return ledger_.TakeOnTab(demand.charge, Spend::kProvenOnly, now, work, taken);
+      }) ||
       ledger_.Update(work, [&](Books& books) {
-        const Demand demand = {charge, tariff_.Least(cost), wait.priority};
         if (books.rules().closed || books.Check(demand).ready > books.now() ||
-            !books.IsProven(charge)) {
+            !books.IsProven(demand.charge)) {
           return false;
         }
         taken = books.Take(demand);
         return true;
       });
-  return admitted ? Permit(this, CallOf(cost, charge, taken, now)) : Permit();
+  call = CallOf(cost, demand.charge, taken, now);
+  return admitted;
 }
 
-Settlement Core::SettlementOf(const Call& call, const Usage& usage) const {
-  const int64_t reserved = call.charge.output_tokens;
-  return {.taken = call.taken,
-          .ending = Ending::kServed,
-          .reserved_output = reserved,
-          .change = tariff_.Final(usage, reserved) - call.charge,
-          .server_change = tariff_.ServerChange(usage, reserved)};
-}
-
-void Core::Settle(const Call& call, const Usage& usage) {
-  if (ABSL_PREDICT_FALSE(!IsValid(usage))) return Drop(call, true);
-  tariff_.Learn(call.estimated_input, call.choices, usage);
+inline Attempt Core::SettleOnTab(const Call& call, const Usage& usage) {
   const int64_t reserved = call.charge.output_tokens;
   const Amounts change = tariff_.Final(usage, reserved) - call.charge;
   const bool grows =
       std::max({change.tokens, change.input_tokens, change.output_tokens}) > 0;
-  if (ledger_.SettleOnTab(call.taken, change, reserved, Ending::kServed,
-                          grows ? coarse_.Now() : Instant::min(),
-                          ThreadWorkspace())) {
-    return;
-  }
-  End(call, SettlementOf(call, usage), tariff_.Withheld(usage, reserved));
+  return ledger_.SettleOnTab(call.taken, change, reserved, Ending::kServed,
+                             grows ? coarse_.Now() : Instant::min(), ThreadWorkspace());
 }
 
-void Core::Drop(const Call& call, bool served) {
-  const Settlement settlement = {
-      .taken = call.taken,
-      .ending = served ? Ending::kServedUsageUnknown : Ending::kUnknown,
-      .reserved_output = call.charge.output_tokens};
-  if (!ledger_.SettleOnTab(call.taken, {}, settlement.reserved_output,
-                           settlement.ending, Instant::min(),
-                           ThreadWorkspace())) {
-    End(call, settlement);
+inline void Core::Settle(const Call& call, const Usage& usage) {
+  if (ABSL_PREDICT_FALSE(!IsValid(usage))) return Drop(call, true);
+  if (ABSL_PREDICT_FALSE(tariff_.CanLearn(call.estimated_input, usage))) {
+    tariff_.Learn(call.estimated_input, call.choices, usage);
   }
+  const Attempt attempt = SettleOnTab(call, usage);
+  if (ABSL_PREDICT_FALSE(attempt != Attempt::kDone)) SettleOffTab(call, usage, attempt);
+}
+
+ABSL_ATTRIBUTE_NOINLINE void Core::SettleOffTab(const Call& call, const Usage& usage, Attempt attempt) {
+  if (Ledger::Persist(attempt, [&] { return SettleOnTab(call, usage); })) return;
+  const int64_t reserved = call.charge.output_tokens;
+  End(call,
+      {.taken = call.taken,
+       .ending = Ending::kServed,
+       .reserved_output = reserved,
+       .change = tariff_.Final(usage, reserved) - call.charge,
+       .server_change = tariff_.ServerChange(usage, reserved)},
+      tariff_.Withheld(usage, reserved));
+}
+
+ABSL_ATTRIBUTE_NOINLINE void Core::Drop(const Call& call, bool served) {
+  const Ending ending = served ? Ending::kServedUsageUnknown : Ending::kUnknown;
+  const int64_t reserved = call.charge.output_tokens;
+  const auto on_tab = [&] {
+    return ledger_.SettleOnTab(call.taken, {}, reserved, ending, Instant::min(), ThreadWorkspace());
+  };
+  if (Ledger::Persist(on_tab(), on_tab)) return;
+  End(call, {.taken = call.taken, .ending = ending, .reserved_output = reserved});
 }
 
 void Core::Cancel(const Call& call) {
@@ -195,3 +229,28 @@ void Core::End(const Call& call, const Settlement& settlement,
 }
 
 }  // namespace limiter::internal
+
+namespace limiter {
+
+[[gnu::flatten]] Admission Limiter::TryAcquire(const Cost& cost, Priority priority) {
+  return core_->TryAcquire(cost, priority);
+}
+
+[[gnu::flatten]] Admission Limiter::Acquire(const Cost& cost, const Wait& wait) {
+  internal::Call call;
+  if (core_->AcquireIfFree(cost, wait, call)) return core_->Admit(call);
+  return AcquireQueued(cost, wait);
+}
+
+[[gnu::flatten]] void Limiter::AcquireAsync(const Cost& cost, const Wait& wait,
+                           absl::AnyInvocable<void(Admission)> done) {
+  internal::Call call;
+  if (core_->AcquireIfFree(cost, wait, call)) return done(core_->Admit(call));
+  AcquireQueued(cost, wait, std::move(done));
+}
+
+[[gnu::flatten]] void Permit::SettleOpen(const Usage& usage) {
+  std::exchange(core_, nullptr)->Settle(call_, usage);
+}
+
+}  // namespace limiter

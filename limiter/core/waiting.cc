@@ -55,8 +55,7 @@ Admission Core::TryLocked(const Cost& cost, Priority priority) {
   }
   breaker_.OnAdmitted(taken.time);
   queue_.OnAdmitted(priority, turn.books().Weight(demand.charge));
-  return {this,
-          {taken, taken.time, demand.charge, cost.input_tokens, cost.choices}};
+  return Admission(Permit(this, {taken, taken.time, demand.charge, cost.input_tokens, cost.choices}));
 }
 
 std::optional<Refusal> Core::Peek(const Cost& cost, Priority priority) {

@@ -228,6 +228,10 @@ Instant Capacity::OnThrottled(const Call& call, const Signal& signal,
 
 void Capacity::Review(const Books& books, bool waiting) {
   for (Mirror& mirror : mirrors_) changed_ |= mirror.Review(books, history_);
+  const auto expired = [&](const Mirror& mirror) {
+    return books.now() >= mirror.expires_at();
+  };
+  if (std::erase_if(mirrors_, expired) > 0) ramp_.Restart(books);
   if (books.now() < finder_.review_at()) return;
   changed_ = true;
   finder_.Review(books.now(), waiting, history_);

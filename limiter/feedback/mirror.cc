@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 
 // After this long a call above the limit is sent, to see if it has been raised.
 constexpr Duration kCertainFor = 10min;
+// A limit on a long window could hold calls for days on one header's word.
+constexpr Duration kTrustedFor = 1h;
 
 }  // namespace
 
@@ -22,7 +24,7 @@ Mirror::Mirror(Dimension dimension, Duration window, Duration transit)
 void Mirror::SetAmount(int64_t amount, bool certain, Instant now) {
   if (std::exchange(amount_, amount) != amount) neighbours_.ForgetReadings();
   certain_ = certain;
-  certain_until_ = certain ? now + kCertainFor : kNever;
+  confirmed_at_ = now;
 }
 
 BucketModel Mirror::Model() const {
@@ -57,6 +59,11 @@ double Mirror::LevelNow(const Books& books, const History& history) const {
   if (meter != nullptr) {
     return Real(std::min(meter->level(), amount_));
   }
+  const Meter* const given = books.Find({key_.window, key_.dimension});
+  if (given != nullptr && given->spec().refills == refills_ &&
+      given->spec().capacity == amount_) {
+    return Real(given->level());
+  }
   const Reading full = {books.now() - key_.window, Real(amount_)};
   return RangeNow(full, books.now(), history).least;
 }
@@ -71,10 +78,13 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   const Range range = RangeNow(reading, books.now(), history);
   const double before = LevelNow(books, history);
   const double slack = (rounding - 1) / 2;
-  // A count that is rounded down hides up to one more.
-  double level = std::min(before, range.most + slack + (refills_ ? 1 : 0));
-  // Zero may hide a debt.
-  if (report.remaining > 0) level = std::max(level, range.least - slack);
+  double level = before;
+  // A count that is rounded down hides up to one more. If ours is higher still,
+  // someone else is spending, and there is no reason to hope for the best.
+  const bool too_high = level > range.most + slack + (refills_ ? 1 : 0);
+  // Zero may hide a debt, so it cannot show that ours is too low.
+  const bool too_low = level < range.least - slack && report.remaining > 0;
+  if (too_high || too_low) level = range.least - slack;
   if (level != before || books.Find(key_) == nullptr) new_level_ = Whole(level);
 
   reported_at_ = report.sent;
@@ -106,7 +116,7 @@ void Mirror::OnRefused(int64_t charge, Instant resume, bool new_episode,
 bool Mirror::Review(const Books& books, const History& history) {
   const Instant now = books.now();
   if (now < review_at()) return false;
-  if (now >= certain_until_) SetAmount(amount_, false, now);
+  certain_ &= now < confirmed_at_ + kCertainFor;
   if (now >= whole_at_) {
     const double since =
         history.BookedSince(reported_at_ - transit_, key_.dimension);
@@ -118,7 +128,12 @@ bool Mirror::Review(const Books& books, const History& history) {
 }
 
 Instant Mirror::review_at() const {
-  return std::min(certain_until_, whole_at_);
+  return std::min({certain_ ? confirmed_at_ + kCertainFor : kNever, whole_at_,
+                   expires_at()});
+}
+
+Instant Mirror::expires_at() const {
+  return key_.window > 1min ? confirmed_at_ + kTrustedFor : kNever;
 }
 
 MeterPlan Mirror::TakePlan() {

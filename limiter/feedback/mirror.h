@@ -51,6 +51,8 @@ class Mirror {
   // Does what is due by now. Returns whether the plan has changed.
   bool Review(const Books& books, const History& history);
   Instant review_at() const;
+  // When to forget it, unless a reply confirms it first.
+  Instant expires_at() const;
 
   // Hands over any change of level, once.
   MeterPlan TakePlan();
@@ -65,8 +67,7 @@ class Mirror {
   Duration transit_;
   int64_t amount_ = 1;
   bool refills_ = false;
-  // A limit that is refusing calls for their size must be confirmed this often.
-  Instant certain_until_ = kNever;
+  Instant confirmed_at_;
   bool certain_ = false;
   RefillEvidence evidence_;
   Neighbours neighbours_;

@@ -105,7 +105,7 @@ void RateFinder::Estimate(const Context& context, const History& history) {
   // end.
   const double paused = ToSeconds(context.resume - context.now);
   const double charge = Real(point.charge[belief_.dimension]);
-  const double level = charge - rate_ * paused;
+  const double level = std::ceil(std::min(charge, Capacity()) - rate_ * paused);
   new_level_ = Whole(point.hint > 0s ? level : std::min(level, 0.0));
   if (linger_ < 1min) new_level_.reset();
 }
@@ -243,17 +243,20 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
   review_at_ = After(now, rate_ >= ceiling_ ? linger_ : FromSeconds(step));
 }
 
+double RateFinder::Capacity() const {
+  const double burst = 0.8 * Real(belief_.burst[belief_.dimension]) - 1;
+  // Timers are a little late, so a high rate needs a few calls' slack.
+  return std::max({std::min(burst, 60 * rate_), 0.002 * rate_, 1.0});
+}
+
 std::optional<MeterPlan> RateFinder::TakePlan() {
   if (!active_) return std::nullopt;
   const Dimension d = belief_.dimension;
-  // Timers are a little late, so a high rate needs a few calls' slack.
-  const double capacity = std::max(
-      std::min(0.8 * Real(belief_.burst[d]) - 1, 60 * rate_), rate_ * 0.002);
   const MeterSpec spec = {
       .key = {1min, d, Origin::kRefusals},
       .refills = true,
       .strict = false,
-      .capacity = std::max<int64_t>(Whole(capacity), 1),
+      .capacity = Whole(Capacity()),
       .rate = {std::max<int64_t>(Whole(rate_ * 3600), 1), 1h}};
   return MeterPlan{spec, std::exchange(new_level_, std::nullopt)};
 }

@@ -64,6 +64,7 @@ class RateFinder {
   Dimension ChooseDimension(const Context& context) const;
   // How long two calls of the usual size take at the believed rate, in seconds.
   double Beat() const;
+  double Capacity() const;
 
   std::vector<RefusalPoint> points_;
   Belief belief_;

@@ -1,0 +1,2 @@
+limiter_test(core_test SOURCES
+  admission_test.cc feedback_test.cc property_test.cc queue_test.cc stress_test.cc)
