@@ -55,9 +55,9 @@ Amounts Tariff::Withheld(const Usage& usage, int64_t reserved_output) const {
 void Tariff::Learn(int64_t estimated_input, int64_t choices,
                    const Usage& usage) {
   if (charging_.output == kAsGenerated) {
-    // Half as much again as the mean, since calls in flight are the long ones.
+    // A quarter above the mean, since calls in flight are the long ones.
     const int64_t usual = usual_output_.load(std::memory_order_relaxed);
-    const int64_t sample = usage.output_tokens / choices * 3 / 2;
+    const int64_t sample = usage.output_tokens / choices * 5 / 4;
     Set(usual_output_, usual, usual + (sample - usual) / 8);
   }
   if (least_headroom_ == 0 || estimated_input < kSmallestSample) return;

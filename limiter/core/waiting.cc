@@ -175,11 +175,14 @@ void Core::Dispatch(Turn& turn) {
 // Answers `waiter` if it can. If not, returns when to try again.
 Instant Core::AdmitNext(Waiter& waiter, Turn& turn) {
   Demand demand = DemandOf(waiter.costs, waiter.priority);
+  const bool has_waited = waiter.id != turn.newcomer;
+  const Instant turn_comes = has_waited ? capacity_.ramp().next_departure() : Instant();
   demand.due = queue_.BackgroundIsDue(WeighBy(turn.books()));
   Ruling ruling;
   Stamp taken;
   if (!turn.Update([&](Books& books) {
         ruling = books.Check(demand);
+        ruling.ready = std::max(ruling.ready, turn_comes);
         if (ruling.ready > books.now() || !books.IsProven(demand.charge)) {
           return false;
         }
@@ -189,7 +192,7 @@ Instant Core::AdmitNext(Waiter& waiter, Turn& turn) {
     if (ruling.ready == turn.now()) {
       return capacity_.ramp().Hold(demand.charge, turn.books());
     }
-    capacity_.ramp().Release();
+    if (ruling.ready > turn_comes) capacity_.ramp().Release();
     if (auto refusal = Hopeless(demand, {}, waiter.deadline, turn.books())) {
       Answer(waiter.id, std::move(refusal), turn);
     }
@@ -207,7 +210,8 @@ Instant Core::AdmitNext(Waiter& waiter, Turn& turn) {
   }
   breaker_.OnAdmitted(taken.time);
   queue_.OnAdmitted(waiter.priority, turn.books().Weight(demand.charge));
-  if (waiter.id != turn.newcomer) {
+  if (has_waited) {
+    capacity_.ramp().OnDeparture(demand.charge, turn.books());
     const Duration waited = taken.time - waiter.arrived;
     stats_.waited += demand.charge.requests;
     stats_.total_wait += waited * Real(demand.charge.requests);

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 // How much longer one call may take to reach the server than another: as a
 // rule, and at worst.
-KNOB(kUsualTransitS, 0.25);
+KNOB(kUsualTransitS, 0.2);
 constexpr Duration kLongestTransit = 1s;
 
 // The pause after a 429 with no hint. It triples while nothing gets through.
@@ -51,9 +51,14 @@ void Capacity::OnEnded(const Call& call, const Amounts& correction,
                        const Amounts& withheld) {
   history_.Correct(call.sent, correction);
   finder_.Correct(call.taken, correction);
-  for (const Dimension d : kDimensions) {
-    withheld_[d] =
-        std::clamp(withheld_[d] + withheld[d], -kMaxAmount, kMaxAmount);
+  for (const Mirror& mirror : mirrors_) {
+    const Dimension d = mirror.key().dimension;
+    if (mirror.key().window != 1min) continue;
+    // A given limit that is the server's own is meant as the server counts it,
+    // and it may not count output at all.
+    const bool servers_own = Real(mirror.amount()) / 60 <= Ceiling(d);
+    withheld_[d] = std::min(mirror.amount(),
+        withheld_[d] + (servers_own ? call.charge.output_tokens : withheld[d]));
   }
 }
 
@@ -156,7 +161,6 @@ void Capacity::CreditGiven(const Mirror& mirror, int64_t rise,
   }
   // The server has more than we thought, so it did not keep all of the output
   // that we reserved. No header can give back more than that.
-  withheld_[d] = std::min(withheld_[d], mirror.amount());
   const int64_t credit =
       std::min(rise, withheld_[d] + books.counters().reserved_output);
   if (credit <= 0) return;
@@ -203,8 +207,7 @@ Instant Capacity::OnThrottled(const Call& call, const Signal& signal,
     stated = Real(limit->amount) / ToSeconds(limit->window);
   }
   if (Mirror* const mirror = ReadReports(call, signal, true, books)) {
-    mirror->OnRefused(call.charge[mirror->key().dimension], resume_,
-                      new_episode, books);
+    mirror->OnRefused(new_episode, books);
     return resume_;
   }
   RateFinder::Context context = {
@@ -267,7 +270,8 @@ MeterSpec Capacity::WithMargin(MeterSpec spec) const {
   // One call may be delayed on its way, and arrive together with later ones.
   const Duration transit =
       transit_ > lag_ ? std::min(kLongestTransit, spec.key.window / 20) : 0s;
-  spec.transit = transit + lag_;
+  // A window's slots add as much again, on average.
+  spec.transit = transit / 2 + lag_;
   const double refill =
       Real(spec.rate.amount) * ToSeconds(transit) / ToSeconds(spec.rate.period);
   if (spec.refills) spec.reserve += std::min(Whole(refill), spec.capacity / 20);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <utility>
+#include "limiter/feedback/tune.h"
 
 #include "limiter/bucket/amounts.h"
 
@@ -15,6 +17,9 @@ using namespace std::chrono_literals;
 constexpr Duration kCertainFor = 10min;
 // A limit on a long window could hold calls for days on one header's word.
 constexpr Duration kTrustedFor = 1h;
+
+KNOB(kStaleAfter, 30);
+KNOB(kStaleDoubling, 20);
 
 }  // namespace
 
@@ -73,7 +78,15 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   const Reading reading = {report.sent, Real(report.remaining),
                            report.refused ? 0 : Real(report.charge)};
   const double rounding = Real(report.rounding);
+  const bool was_paced = pace_.has_value();
   if (refills_) neighbours_.OnReading(reading, rounding, Model(), history);
+  pace_ = refills_ ? neighbours_.PaceInCrowd(Model()) : std::nullopt;
+  quicken_at_ = pace_ ? books.now() + FromSeconds(kStaleAfter) : kNever;
+  if (pace_) {
+    // The level is now what we have saved at our own pace.
+    if (!was_paced) new_level_ = 0;
+    return 0;
+  }
 
   const Range range = RangeNow(reading, books.now(), history);
   const double before = LevelNow(books, history);
@@ -84,6 +97,9 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   const bool too_high = level > range.most + slack + (refills_ ? 1 : 0);
   // Zero may hide a debt, so it cannot show that ours is too low.
   const bool too_low = level < range.least - slack && report.remaining > 0;
+  if (too_high && books.Find(key_) != nullptr) {
+ neighbours_.OnShortfall(level - range.most, Model());
+}
   if (too_high || too_low) level = range.least - slack;
   if (level != before || books.Find(key_) == nullptr) new_level_ = Whole(level);
 
@@ -95,8 +111,7 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   return Whole(std::max(level - before, 0.0));
 }
 
-void Mirror::OnRefused(int64_t charge, Instant resume, bool new_episode,
-                       const Books& books) {
+void Mirror::OnRefused(bool new_episode, const Books& books) {
   const BucketModel model = Model();
   if (!refills_) {
     if (last_made_whole_ && books.now() - *last_made_whole_ < key_.window / 6) {
@@ -105,18 +120,18 @@ void Mirror::OnRefused(int64_t charge, Instant resume, bool new_episode,
     return;
   }
   if (new_episode) neighbours_.OnSurprise(model);
-  // Leave the pause with one call's worth, not with all that it saved up.
-  const Meter* const meter = books.Find(key_);
-  const int64_t most =
-      Whole(Real(charge) + neighbours_.guard() -
-            neighbours_.RefillLeft(model) * ToSeconds(resume - books.now()));
-  new_level_ = std::min(most, new_level_.value_or(meter ? meter->level() : 0));
 }
 
 bool Mirror::Review(const Books& books, const History& history) {
   const Instant now = books.now();
   if (now < review_at()) return false;
   certain_ &= now < confirmed_at_ + kCertainFor;
+  if (now >= quicken_at_) {
+    // Only our own calls bring news, and the others may have finished.
+    const double steps = 1 + ToSeconds(now - quicken_at_);
+    pace_ = std::min(*pace_ * std::exp2(steps / kStaleDoubling), Model().per_second);
+    quicken_at_ = pace_ < Model().per_second ? now + 1s : kNever;
+  }
   if (now >= whole_at_) {
     const double since =
         history.BookedSince(reported_at_ - transit_, key_.dimension);
@@ -128,7 +143,7 @@ bool Mirror::Review(const Books& books, const History& history) {
 }
 
 Instant Mirror::review_at() const {
-  return std::min({certain_ ? confirmed_at_ + kCertainFor : kNever, whole_at_,
+  return std::min({certain_ ? confirmed_at_ + kCertainFor : kNever, whole_at_, quicken_at_,
                    expires_at()});
 }
 
@@ -144,9 +159,9 @@ MeterPlan Mirror::TakePlan() {
   spec.strict = certain_;
   if (refills_) {
     const BucketModel model = Model();
-    const double left = neighbours_.RefillLeft(model) / model.per_second;
-    spec.rate.amount = std::max<int64_t>(Whole(left * Real(amount_) + 0.5), 1);
-    spec.reserve = Whole(neighbours_.guard());
+    const double rate = pace_.value_or(neighbours_.RefillLeft(model));
+    spec.rate.amount = std::max<int64_t>(Whole(rate * ToSeconds(key_.window) + 0.5), 1);
+    spec.reserve = pace_ ? 0 : Whole(neighbours_.guard());
   }
   return {spec, std::exchange(new_level_, std::nullopt)};
 }

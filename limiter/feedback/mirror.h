@@ -44,9 +44,8 @@ class Mirror {
   int64_t OnReport(const Report& report, const Books& books,
                    const History& history);
 
-  // This limit refused a call of `charge`, which may go again at `resume`.
-  void OnRefused(int64_t charge, Instant resume, bool new_episode,
-                 const Books& books);
+  // This limit refused a call.
+  void OnRefused(bool new_episode, const Books& books);
 
   // Does what is due by now. Returns whether the plan has changed.
   bool Review(const Books& books, const History& history);
@@ -71,6 +70,8 @@ class Mirror {
   bool certain_ = false;
   RefillEvidence evidence_;
   Neighbours neighbours_;
+  std::optional<double> pace_;  // Per second, while in a crowd.
+  Instant quicken_at_ = kNever;
   std::optional<int64_t> new_level_;
 
   // For a counter that is cleared at once.

@@ -3,6 +3,7 @@
 #ifndef LIMITER_FEEDBACK_NEIGHBOURS_H_
 #define LIMITER_FEEDBACK_NEIGHBOURS_H_
 
+#include <optional>
 #include <vector>
 
 #include "limiter/clock.h"
@@ -21,6 +22,8 @@ class Neighbours {
 
   // A call was refused that our count said would fit.
   void OnSurprise(const BucketModel& bucket);
+  // A header showed `amount` less than our count.
+  void OnShortfall(double amount, const BucketModel& bucket);
 
   // The limit has changed, so earlier readings no longer compare.
   void ForgetReadings() { readings_.clear(); }
@@ -31,11 +34,25 @@ class Neighbours {
   // How much of the bucket to leave unspent, for drain that is not yet seen.
   double guard() const { return guard_; }
 
+  // When others use most of the key, they may all see the same spare quota and
+  // go for it together. Then this is our part of it, as a rate per second.
+  std::optional<double> PaceInCrowd(const BucketModel& bucket) const;
+
  private:
+  void Measure(const Reading& reading, double rounding,
+               const BucketModel& bucket, const History& history);
+  double OwnShare() const;
+
   std::vector<Reading> readings_;  // A second or more apart.
-  // Per second. `peak_` sinks slowly, because a neighbour that pauses returns.
+  Reading latest_;
+  // Per second. It sinks slowly, because a neighbour that pauses returns.
   double peak_ = 0;
-  double own_share_ = 1;
+  // Fading sums of what we used, and of what everyone did.
+  double ours_ = 0;
+  double everyones_ = 0;
+  // Until readings span some time, those sums are what the bucket lacks.
+  bool measured_ = false;
+  double largest_ = 0;  // Of our recent calls.
   double guard_ = 0;
 };
 

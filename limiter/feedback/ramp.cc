@@ -12,14 +12,16 @@ KNOB(kFirstCalls, 2);
 KNOB(kMostCalls, 100'000);
 // Eight limiters that start together, each told the whole limit, stay inside
 // it.
-KNOB(kFirstShare, 0.1);
+KNOB(kFirstShare, 0.04);
 // At this pace, about as many calls are refused as are sent in one round trip.
-KNOB(kFastestShareGrowth, 0.25);
+KNOB(kFastestShareGrowth, 0.2);
 KNOB(kShareDoubling, 3);
 KNOB(kCallDoubling, 5);
 KNOB(kCallGrowth, 2);
 KNOB(kShareGrowth, 1.0 / 60);
-KNOB(kAnsweredGrowth, 1);
+KNOB(kAnsweredGrowth, 0.7);
+KNOB(kLongestGap, 0.1);
+KNOB(kShareOffset, 1);
 
 }  // namespace
 
@@ -40,7 +42,7 @@ double Ramp::CallGrowth() const {
 }
 
 double Ramp::ShareGrowth() const {
-  return std::min(kShareGrowth * std::exp2(seconds_held_ / kShareDoubling) +
+  return std::min(kShareGrowth * (std::exp2(seconds_held_ / kShareDoubling) - kShareOffset) +
                       kAnsweredGrowth * answered_share_,
                   kFastestShareGrowth);
 }
@@ -72,12 +74,26 @@ void Ramp::Advance(const Books& books, bool blind, Books::Rules& rules) {
   rules.proven_share = done_ ? 1 : blind ? -1 : share_;
 }
 
+void Ramp::OnDeparture(const Amounts& charge, const Books& books) {
+  if (!enabled_) return;
+  double seconds = 0;
+  for (const Meter& meter : books.meters()) {
+    const MeterSpec& spec = meter.spec();
+    const double minute = std::max(Real(spec.capacity), Real(spec.rate.amount) * 60 / ToSeconds(spec.rate.period));
+    seconds = std::max(seconds, Real(charge[meter.dimension()]) / minute / kFastestShareGrowth);
+  }
+  // A little slack, so that high rates do not need a timer for each call.
+  constexpr Duration kSlack = std::chrono::milliseconds(5);
+  next_departure_ = std::max(next_departure_, books.now() - kSlack) +
+                    FromSeconds(std::min(seconds, kLongestGap));
+}
+
 Instant Ramp::Hold(const Amounts& charge, const Books& books) {
   holding_ = true;
   const double calls = Real(books.counters().in_flight + charge.requests);
   const double seconds =
       blind_ ? (calls - calls_) / CallGrowth()
-             : (books.ShareInUse(charge) - share_) / ShareGrowth();
+             : (books.ShareInUse(charge) - share_) / (ShareGrowth() + 1.0 / 60);
   // The pace quickens meanwhile, so a long wait is taken in steps.
   return now_ + FromSeconds(std::clamp(seconds, 1e-4, 0.5));
 }

@@ -33,6 +33,11 @@ class Ramp {
   Instant Hold(const Amounts& charge, const Books& books);
   void Release() { holding_ = false; }
 
+  // Quota can come free all at once, as when a pause or a window ends. Calls
+  // then leave the queue no faster than the ramp at its steepest.
+  Instant next_departure() const { return next_departure_; }
+  void OnDeparture(const Amounts& charge, const Books& books);
+
  private:
   // Per second.
   double CallGrowth() const;
@@ -43,6 +48,7 @@ class Ramp {
   bool blind_ = false;
   bool holding_ = false;
   Instant now_;
+  Instant next_departure_;
   double seconds_held_ = 0;
   double calls_;
   double share_;

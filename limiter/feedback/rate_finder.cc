@@ -22,9 +22,11 @@ constexpr double kFloor = 0.1;
 constexpr double kFewCalls = 8;
 KNOB(kHoldGrowth, 4);
 // In seconds: a limit that has fallen is soon noticed when it returns.
-KNOB(kLongestHold, 80);
+KNOB(kLongestHold, 135);
+KNOB(kHoldBeats, 250);
+KNOB(kLongestDoubling, 7);
 KNOB(kMargin, 0.99);
-KNOB(kBeatCalls, 2);
+KNOB(kBeatCalls, 4);
 KNOB(kProbeStart, 0.02);
 
 // The highest rate of which `history` is proof, if the server allowed a burst
@@ -95,7 +97,7 @@ void RateFinder::Estimate(const Context& context, const History& history) {
                     : NextEstimate(context, history);
   ceiling_ = context.ceiling[belief_.dimension];
   belief_.rate = std::min(belief_.rate, ceiling_);
-  belief_.best = std::max(belief_.best, belief_.rate);
+  if (before_.rate == 0) belief_.best = belief_.rate;
 
   active_ = true;
   rate_ = belief_.rate * kMargin;
@@ -195,10 +197,11 @@ void RateFinder::NextEstimate(const Context& context, const History& history) {
   if (context.stated) belief_.rate = std::min(belief_.rate, *context.stated);
 
   const bool agrees = std::abs(std::log(belief_.rate / old)) < 0.15;
+  if (agrees) belief_.best = std::max(belief_.best, belief_.rate);
   const bool has_fallen = belief_.rate < 0.8 * belief_.best;
   // Probing costs a refusal, which should be rare among the calls served.
   const double longest =
-      has_fallen ? kLongestHold : std::max(kLongestHold, 150 * Beat());
+      has_fallen ? kLongestHold : std::max(kLongestHold, kHoldBeats * Beat());
   const double baseline = fit.calls * usual_charge_[d] / belief_.rate;
   belief_.hold =
       std::min(longest, std::max(agrees ? before_.hold * kHoldGrowth : Beat(),
@@ -222,7 +225,7 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
                      rate_ * seconds / 2;
   // The surer the belief, the more gently it is left.
   const double doubling =
-      std::clamp(belief_.hold / 8, Beat(), std::max(Beat(), 8.0));
+      std::clamp(belief_.hold / 8, Beat(), std::max(Beat(), kLongestDoubling));
   const double first_step = std::clamp(Beat() / belief_.hold, kProbeStart, 1.0);
   const double step = doubling / 8;
   // With no stated limit, only demand is a reason to go where we have not been.

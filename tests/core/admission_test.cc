@@ -278,7 +278,7 @@ TEST(ChargingTest, OutputChargedAsGeneratedReservesWhatRepliesSuggest) {
   Rig rig(For("anthropic", {}));
   const Cost cost = {.max_output_tokens = 32'000};
   for (int i = 0; i < 50; ++i) rig->TryAcquire(cost)->Settle({.output_tokens = 100});
-  EXPECT_NEAR(rig->ChargeFor(cost)->output_tokens, 150, 10);
+  EXPECT_NEAR(rig->ChargeFor(cost)->output_tokens, 125, 10);
 }
 
 }  // namespace

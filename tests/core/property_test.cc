@@ -154,7 +154,7 @@ TEST_P(PropertyTest, NoReplyLiftsAGivenLimitOrStopsTheLimiterForGood) {
     ASSERT_GE(BucketLevel(records, rig.now() / 1ms), 0) << "step " << step;
   }
   rig.clock->Advance(49h);
-  EXPECT_TRUE(rig.Try(1).ok());
+  EXPECT_EQ(rig.Try(1).status(), absl::OkStatus());
 }
 
 INSTANTIATE_TEST_SUITE_P(Seed, PropertyTest, ::testing::Range(0, 12));
