@@ -9,7 +9,6 @@ namespace limiter::internal {
 namespace {
 
 constexpr size_t kMaxFieldName = 8;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // An AWS frame: its length, its headers' length and a checksum, four bytes
 // each; the headers; the payload; and another checksum.
@@ -76,7 +75,7 @@ void BodyFraming::ReadLineStart(std::string_view& piece) {
     // What is left of broken JSON may be generated text.
     state_ = State::kIgnored;
   } else if (c == '\r' || c == '\n') {
-    const bool blank_line = before != 0 && !(before == '\r' && c == '\n');
+    const bool blank_line = before != 0 && (before != '\r' || c != '\n');
     if (blank_line && is_stream_) {
       facts_.EndEvent();
       damaged_ |= scanner_.in_document();
@@ -84,13 +83,11 @@ void BodyFraming::ReadLineStart(std::string_view& piece) {
     }
     line_end_ = c;
     piece.remove_prefix(1);
-  } else if (c == 'd' || c == 'e') {  // Nearly every line of a stream.
-    state_ = State::kFieldName;
   } else if (c == '{' || c == '[') {
     StartDocument();
     state_ = State::kBareJson;
-  } else if (IsSpace(c) || kByteOrderMark.find(c) != kByteOrderMark.npos) {
-    piece.remove_prefix(1);
+  } else if (IsSpace(c) || c == '\xEF' || c == '\xBB' || c == '\xBF') {
+    piece.remove_prefix(1);  // Indentation, or a byte order mark.
   } else if (c == '\0' && !has_content_ && !is_stream_) {
     is_stream_ = true;
     state_ = State::kFrameHead;

@@ -23,7 +23,7 @@ std::optional<int64_t> ParseCount(std::string_view text) {
   const std::optional<int64_t> count = TakeInteger(text);
   if (Take(text, ".")) TakeWhile(text, IsDigit);
   if (!count || *count > kMaxAmount ||
-      !(text.empty() || text[0] == ',' || text[0] == ';')) {
+      (!text.empty() && text[0] != ',' && text[0] != ';')) {
     return std::nullopt;
   }
   return negative ? -*count : *count;

@@ -28,9 +28,10 @@ std::optional<size_t> MatchAt(std::string_view text, size_t at,
     if (c == '*') {
       while (!IsBoundary(text, at)) ++at;
     } else if (IsAlnum(c) || static_cast<unsigned char>(c) >= 0x80) {
-      if (at == text.size() || ToLower(text[at++]) != ToLower(c)) {
+      if (at == text.size() || ToLower(text[at]) != ToLower(c)) {
         return std::nullopt;
       }
+      ++at;
     } else {
       const size_t stop = std::min(at + kMaxGap, text.size());
       while (at < stop && !IsAlnum(text[at]) && text[at] != '\n') ++at;

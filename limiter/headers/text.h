@@ -67,7 +67,7 @@ constexpr bool Is(std::string_view text, std::string_view lower) {
 constexpr bool Take(std::string_view& text, std::string_view prefix) {
   // Unlike starts_with(), this compares a constant length, so it is inlined.
   if (text.size() < prefix.size() ||
-      std::string_view(text.data(), prefix.size()) != prefix) {
+      !std::equal(prefix.begin(), prefix.end(), text.begin())) {
     return false;
   }
   text.remove_prefix(prefix.size());

@@ -33,8 +33,8 @@ struct Decimal {
   // Exact, rounded up: in floating point, 1.1 s would round up to 1101 ms.
   Duration Times(Duration unit) const {
     int64_t part = 0;
-    for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) {
-      part = (part + (*digit - '0') * unit.count() + 9) / 10;
+    for (size_t at = fraction.size(); at > 0; --at) {
+      part = (part + (fraction[at - 1] - '0') * unit.count() + 9) / 10;
     }
     if (whole > kForever / unit) return kForever;
     return SaturatingAdd(whole * unit, Duration(part));
