@@ -349,6 +349,7 @@ class PromptReader {
         return true;
       case Member::kUnknown:
         return !value.get(text) && text.starts_with("data:") &&
+               Contains(text.substr(0, 256), ";base64,") &&
                ReadMedia(key, value, block);
       default:
         return member != Member::kContent;

@@ -171,7 +171,8 @@ int PagesOf(const File& file) {
     const size_t count = object.find("/Count ");
     if (count == object.npos || object.find("/Pages") == object.npos) continue;
     int value = 0;
-    std::from_chars(object.data() + count + 7, rest.data(), value);
+    const std::string_view digits = object.substr(count + 7);
+    std::from_chars(digits.data(), digits.data() + digits.size(), value);
     pages = std::max(pages, value);
   }
   return pages;

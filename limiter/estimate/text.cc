@@ -80,7 +80,7 @@ class Scanner {
   void WeighToEnd(std::string_view text, Weights& weights) {
     constexpr size_t kReach = kBlockBytes + kLookAheadBytes;
     for (; text.size() >= kReach; text.remove_prefix(kBlockBytes)) {
-      WeighBlock(text.data(), weights);
+      WeighBlock(&text.front(), weights);
     }
     std::array<char, kReach + kLookAheadBytes> padded = {};
     Weigh(padded.data(), text.copy(padded.data(), kReach), weights);

@@ -53,7 +53,7 @@ TEST(RequestTest, CountsWhatTheModelReadsInEachApi) {
        9 + 2 + 4 * kMessage + kReply},
       {R"({"instructions":"#","input":[
           {"role":"user","content":[{"type":"input_text","text":"##"}]},
-          {"type":"function_call_output","call_id":"#","output":"###"}]})",
+          {"type":"function_call_output","call_id":"#","output":"data: ###"}]})",
        6 + 2 * kMessage + kReply},
       {R"({"system":[{"type":"text","text":"#"}],"messages":[
           {"role":"assistant","content":[
