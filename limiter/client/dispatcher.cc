@@ -30,12 +30,6 @@ struct Ticket {
   Admission admission;
 };
 
-// An attempt in flight. It is large, and most calls are only waiting.
-struct Flight {
-  Exchange exchange;
-  std::optional<Transfer> transfer = std::nullopt;
-};
-
 }  // namespace
 
 struct Dispatcher::Call {
@@ -57,7 +51,9 @@ struct Dispatcher::Call {
   Order order;
   RetryLoop loop;
   Response response;
-  std::unique_ptr<Flight> flight;
+  // Both are set while an attempt is in flight.
+  std::unique_ptr<Exchange> exchange;
+  std::unique_ptr<Transfer> transfer;
 
   std::stop_source leave_queue;
   std::optional<Clock::Timer> wait_timer;  // For backing off, or when parked.
@@ -109,7 +105,7 @@ void Dispatcher::Run() {
     multi_.Run(in_flight_.empty() && parked_.empty() ? kNever : next_sweep);
     while (const std::optional<Multi::Finished> end = multi_.NextFinished()) {
       Call& call = *static_cast<Call*>(end->owner);
-      OnTransferEnd(call, call.flight->transfer->Explain(end->code));
+      OnTransferEnd(call, call.transfer->Explain(end->code));
     }
     if (const Instant now = steady_clock::now(); now >= next_sweep) {
       Sweep(now);
@@ -194,31 +190,30 @@ void Dispatcher::OnAdmission(Call& call, Admission admission) {
   }
   if (std::ssize(in_flight_) >= *options_.max_connections) return Park(call);
 
-  call.flight.reset(
-      new Flight{Exchange(request, std::move(*ticket.admission),
-                          ReplyReader(*options_.provider, request.model),
-                          options_.max_reply_bytes, call.response)});
+  call.exchange =
+      std::make_unique<Exchange>(request, std::move(*ticket.admission),
+                                 ReplyReader(*options_.provider, request.model),
+                                 options_.max_reply_bytes, call.response);
   const Duration time_left =
       std::max(call.loop.deadline() - now, kLeastConnectTime);
-  call.flight->transfer.emplace(multi_, settings_, call.order.url, request.body,
-                                std::min(options_.connect_timeout, time_left),
-                                call.flight->exchange, &call);
+  call.transfer = std::make_unique<Transfer>(
+      multi_, settings_, call.order.url, request.body,
+      std::min(options_.connect_timeout, time_left), *call.exchange, &call);
   in_flight_.insert(&call);
 }
 
 void Dispatcher::OnTransferEnd(Call& call, const Transfer::Ending& ending) {
-  Flight& flight = *call.flight;
   if (!ending.error.ok() && call.order.request.stop.stop_requested()) {
     return Cancel(call);
   }
   if (ending.starved) {
-    RetryLoop::Withdraw(flight.exchange.attempt());
+    RetryLoop::Withdraw(call.exchange->attempt());
     Land(call);
     --connections_freed_;  // It never had one.
     return stopped_ ? Cancel(call) : Park(call);
   }
   const std::optional<Instant> retry_at = call.loop.OnAttempt(
-      flight.exchange.Conclude(flight.transfer->sent(), ending.permanent),
+      call.exchange->Conclude(call.transfer->sent(), ending.permanent),
       ending.error, stopped_);
   if (!retry_at) return Deliver(call);
   Land(call);
@@ -242,9 +237,9 @@ void Dispatcher::Deliver(Call& call) {
 }
 
 void Dispatcher::Interrupt(Call& call, Stop stop) {
-  if (Flight* const flight = call.flight.get()) {
-    call.loop.CutOff(flight->exchange.Conclude(flight->transfer->sent(),
-                                               /*permanent=*/false),
+  if (call.transfer) {
+    call.loop.CutOff(call.exchange->Conclude(call.transfer->sent(),
+                                             /*permanent=*/false),
                      stop);
   } else {
     call.loop.End(stop);
@@ -255,12 +250,13 @@ void Dispatcher::Interrupt(Call& call, Stop stop) {
 void Dispatcher::CancelAll(bool in_flight_too) {
   for (auto entry = calls_.begin(); entry != calls_.end();) {
     Call& call = *(entry++)->second;
-    if (in_flight_too || !call.flight) Cancel(call);
+    if (in_flight_too || !call.transfer) Cancel(call);
   }
 }
 
 void Dispatcher::Land(Call& call) {
-  call.flight.reset();
+  call.transfer.reset();
+  call.exchange.reset();
   connections_freed_ += in_flight_.erase(&call);
 }
 
@@ -284,7 +280,7 @@ void Dispatcher::Unpark(size_t count) {
 void Dispatcher::Sweep(Instant now) {
   std::vector<Call*> stalled;
   for (Call* const call : in_flight_) {
-    if (call->flight->transfer->IdleFor(now) >= options_.stall_timeout) {
+    if (call->transfer->IdleFor(now) >= options_.stall_timeout) {
       stalled.push_back(call);
     }
   }

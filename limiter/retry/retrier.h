@@ -68,11 +68,9 @@ template <typename Send>
 using CallResultOf =
     typename CallResult<std::invoke_result_t<Send&, Attempt&>>::Type;
 
-inline const absl::Status& StatusOf(const absl::Status& status) {
-  return status;
-}
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
