@@ -65,8 +65,8 @@ std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
 struct ById {
   using is_transparent = void;
 
-  static const Id& Of(const Id& id) { return id; }
-  static const Id& Of(const PoolPtr& pool) { return pool->id; }
+  static Id Of(const Id& id) { return id; }
+  static Id Of(const PoolPtr& pool) { return pool->id; }
   size_t operator()(const auto& a) const { return Of(a).hash; }
   bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
 };

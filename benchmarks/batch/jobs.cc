@@ -233,7 +233,9 @@ BacklogResult RunSortedBacklog(const Trial& trial, const sim::Trace& trace) {
       sim::MakeWorkload(tiny, server, {.max_output_tokens = 64}, trial.seed)
           .value();
   workload.insert(workload.end(), tiny_requests.begin(), tiny_requests.end());
-  std::ranges::stable_sort(workload, {}, &sim::Request::estimated_input_tokens);
+  std::ranges::sort(workload, {}, [](const sim::Request& request) {
+    return std::pair(request.estimated_input_tokens, request.call.reply_time);
+  });
   if (trial.seed % 2 == 1) std::ranges::reverse(workload);
 
   Waits waits;

@@ -121,7 +121,7 @@ class Batcher::Job : public std::enable_shared_from_this<Job> {
 absl::StatusOr<Batcher> Batcher::Create(Limiter& limiter,
                                         std::vector<Cost> costs,
                                         const BatchOptions& options) {
-  const absl::Status status = internal::Packer::Check(costs, options);
+  absl::Status status = internal::Packer::Check(costs, options);
   if (!status.ok()) return status;
   return Batcher(std::make_shared<Job>(limiter, std::move(costs), options));
 }

@@ -79,7 +79,9 @@ Requests Group(std::vector<Item> items, const MergeCaps& caps) {
   if (best.size() == fewest) return best;
 
   // Levelling suits small items, where both caps count; best fit, large ones.
-  std::ranges::stable_sort(items, std::ranges::greater(), &Item::tokens);
+  std::ranges::sort(items, {}, [](const Item& item) {
+    return std::pair(-item.tokens, item.index);
+  });
   for (const Choose choose : {Choose::kEmptiest, Choose::kFullest}) {
     Requests requests = Fit(items, caps, fewest, choose);
     if (requests.size() < best.size()) best = std::move(requests);
