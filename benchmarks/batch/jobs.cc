@@ -20,7 +20,7 @@
 namespace limiter::bench {
 namespace {
 
-using std::chrono_literals::operator""min;
+using namespace std::chrono_literals;
 
 constexpr int64_t kRequestsPerMinute = 500;
 constexpr int64_t kTokensPerMinute = 450'000;

@@ -20,7 +20,7 @@
 namespace limiter::bench {
 namespace {
 
-using std::chrono_literals::operator""min;
+using namespace std::chrono_literals;
 
 // Three buckets, and a rolling window.
 constexpr const char* kServers[] = {"openai", "anthropic", "bedrock", "gemini"};
@@ -107,6 +107,7 @@ void PrintSpeed() {
   for (const char* name : {"azure_conv", "mooncake_long"}) {
     const sim::Trace trace = ReadTrace(name);
     std::vector<Cost> costs;
+    costs.reserve(kCount);
     for (size_t i = 0; i < kCount; ++i) {
       costs.push_back({trace[i % trace.size()].input_tokens, 2048});
     }
