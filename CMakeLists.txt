@@ -33,6 +33,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   add_compile_options(-Wall -Wextra -Wshadow)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # At -O3, g++ 12 sees an overlap that is not there in "text" + std::string.
+    add_compile_options($<$<CONFIG:Release>:-Wno-restrict>)
+  endif()
 endif()
 
 include(GNUInstallDirs)
