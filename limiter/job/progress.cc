@@ -60,17 +60,20 @@ void Progress::Update(const Tally& tally, Instant now) {
 std::string Progress::Describe(const Tally& tally) const {
   const Sample& first = last_minute_.front();
   const Sample& last = last_minute_.back();
-  const double seconds = ToSeconds(last.time - first.time);
-  const auto per_second = [&](int64_t count) {
-    return static_cast<double>(count) / seconds;
-  };
+  // A run begins with a burst, so its pace is judged from its second half.
+  const Sample& paced =
+      *std::find_if(last_minute_.rbegin(), last_minute_.rend() - 1,
+                    [&](const Sample& sample) {
+                      return sample.time - start_ <= (last.time - start_) / 2;
+                    });
+  const double minutes = std::max(1.0, ToSeconds(last.time - first.time) / 60);
+  const auto tokens = static_cast<double>(last.tokens - first.tokens);
 
   std::string text =
       absl::StrCat(Grouped(tally.rows - tally.left()), "/", Grouped(tally.rows),
                    tally.all_read ? " rows" : "+ rows");
   if (tally.failed > 0) text += ", " + Grouped(tally.failed) + " failed";
-  text +=
-      ", " + Grouped(std::llround(60 * per_second(last.tokens - first.tokens)));
+  text += ", " + Grouped(std::llround(tokens / minutes));
   if (tally.tokens_per_minute_limit > 0) {
     text += "/" + Grouped(tally.tokens_per_minute_limit);
   }
@@ -78,9 +81,10 @@ std::string Progress::Describe(const Tally& tally) const {
   if (tally.faults > 0) text += ", " + Count(tally.faults, "fault");
   if (tally.paused_for > 0s) {
     text += ", paused for " + Roughly(tally.paused_for);
-  } else if (tally.all_read && last.rows > first.rows) {
-    const double left =
-        static_cast<double>(tally.left()) / per_second(last.rows - first.rows);
+  } else if (tally.all_read && last.rows > paced.rows) {
+    const double left = ToSeconds(last.time - paced.time) *
+                        static_cast<double>(tally.left()) /
+                        static_cast<double>(last.rows - paced.rows);
     text += ", " + Roughly(FromSeconds(left)) + " left";
   }
   return text;

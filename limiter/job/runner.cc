@@ -211,7 +211,9 @@ void Runner::OnEvent(const Event& event) {
     wake_.notify_one();
   } else if (!event.stop) {
     ++tally_.faults;
+    ++faults_in_a_row_;
   }
+  if (outcome.ok()) faults_in_a_row_ = 0;
 }
 
 void Runner::OnResponse(const Backlog::Ticket& ticket, Result result,
@@ -262,6 +264,20 @@ void Runner::Write(const Result& result) {
   }
 }
 
+void Runner::SetAllowances() {
+  // In an outage more rows would only fail too. A few still join, in case it is
+  // the present ones that the server chokes on.
+  constexpr int64_t kFaultsPerRow = 8;
+  const bool outage = faults_in_a_row_ >= kQueuedRows;
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    Lane& lane = lanes_[index];
+    const int64_t room = kQueuedRows - lane.limiter->GetStats().waiting;
+    lane.allowance = outage
+                         ? faults_in_a_row_ / kFaultsPerRow
+                         : std::max<int64_t>(1, backlog_.taken(index) + room);
+  }
+}
+
 void Runner::Supervise(Instant now) {
   next_check_ = now + kCheckInterval;
   if (Interrupted() && !std::exchange(halted_, true)) {
@@ -270,11 +286,7 @@ void Runner::Supervise(Instant now) {
         "Interrupted. Waiting for the calls in flight; Ctrl-C again stops "
         "now.");
   }
-  for (size_t index = 0; index < lanes_.size(); ++index) {
-    const int64_t waiting = lanes_[index].limiter->GetStats().waiting;
-    lanes_[index].allowance =
-        std::max<int64_t>(1, backlog_.taken(index) + kQueuedRows - waiting);
-  }
+  SetAllowances();
   const Models::Survey survey = models_.Look(absl::Now());
   tally_.tokens_per_minute_limit = survey.tokens_per_minute;
   tally_.paused_for = survey.paused_for;

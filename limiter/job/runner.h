@@ -65,6 +65,7 @@ class Runner {
   absl::StatusOr<size_t> LaneOf(const Row& row);
   bool WantsInput() const;
   void Write(const Result& result);
+  void SetAllowances();
   void Supervise(Instant now);
   // Sends no more. Only the first cause is told.
   void Halt(const std::string& cause);
@@ -92,6 +93,7 @@ class Runner {
   Tally tally_;
   Progress progress_;
   Instant next_check_ = {};
+  int64_t faults_in_a_row_ = 0;
   bool halted_ = false;
   bool cut_off_ = false;  // From Redis.
   absl::Status input_error_;

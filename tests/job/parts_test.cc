@@ -340,7 +340,7 @@ TEST(ProgressTest, ALogGetsPlainLinesNowAndThen) {
   progress.Update(kHalfway, kStart + 30s);
   progress.Update(kHalfway, kStart + 31s);
   EXPECT_EQ(out.str(),
-            "1,000/2,000 rows, 400,000/450,000 tokens/min, 2 429s, 30s left\n");
+            "1,000/2,000 rows, 200,000/450,000 tokens/min, 2 429s, 30s left\n");
 }
 
 TEST(ProgressTest, ABarNeverWraps) {

@@ -421,10 +421,11 @@ TEST_F(RunTest, AnUnknownModelFailsItsOwnRowsOnEveryRun) {
   }
 }
 
-TEST_F(RunTest, AnOutageThatDoesNotEndFailsNoRow) {
+TEST_F(RunTest, AnOutageThatDoesNotEndFailsNoRowAndDrawsNoStorm) {
   Refuse("row", 503);
-  files_.Write("in", Batch(1, 2));
-  EXPECT_EQ(Job("in -o out --give-up-after 0.3"), 3);
+  files_.Write("in", Batch(1, 2000));
+  EXPECT_EQ(Job("in -o out --give-up-after 2"), 3);
+  EXPECT_THAT(Sends(), SizeIs(testing::Lt(400)));
   EXPECT_THAT(Said(), HasSubstr("no call has succeeded"));
   EXPECT_EQ(files_.Read("out"), "");
 }
