@@ -1,7 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/tests/core/rig.h)
-  return()
-endif()
-
 limiter_test(pools_test SOURCES pools_test.cc)
 
 if(TARGET limiter_sim)
