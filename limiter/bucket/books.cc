@@ -70,6 +70,10 @@ void Books::Configure(std::span<const MeterPlan> plans, const Amounts& total) {
       std::construct_at(&meter, spec, stamp);
     }
     if (level) meter.Correct(*level - since[meter.dimension()], stamp.order);
+    // A debt that is left from a far larger limit would take days to repay.
+    if (spec.key.origin == Origin::kHeaders && meter.level() < -spec.capacity) {
+      meter.Correct(-spec.capacity, stamp.order);
+    }
   }
   state_.alike_until = now();
 }

@@ -4,7 +4,6 @@
 #include <memory>
 #include <type_traits>
 
-#include "absl/numeric/int128.h"
 #include "limiter/cost.h"
 
 namespace limiter::internal {
@@ -39,9 +38,8 @@ Limit Meter::limit() const {
                  Enforcement::kRollingWindow};
   if (!spec_.refills) return limit;
   if (spec_.rate.period != limit.window) {
-    limit.amount =
-        static_cast<int64_t>(absl::int128(limit.amount) * limit.window.count() /
-                             spec_.rate.period.count());
+    limit.amount = Whole(Real(limit.amount) * ToSeconds(limit.window) /
+                             ToSeconds(spec_.rate.period) + 0.5);
   }
   limit.enforcement = Enforcement::kBucket;
   if (spec_.capacity != limit.amount) limit.burst = spec_.capacity;

@@ -57,7 +57,8 @@ void Capacity::OnEnded(const Call& call, const Amounts& correction,
     // A given limit that is the server's own is meant as the server counts it,
     // and it may not count output at all.
     const bool servers_own = Real(mirror.amount()) / 60 <= Ceiling(d);
-    withheld_[d] = std::min(mirror.amount(),
+    withheld_[d] = std::min(
+        mirror.amount(),
         withheld_[d] + (servers_own ? call.charge.output_tokens : withheld[d]));
   }
 }
@@ -168,7 +169,8 @@ void Capacity::CreditGiven(const Mirror& mirror, int64_t rise,
   credits_.push_back({{mirror.key().window, d, Origin::kGiven}, credit});
 }
 
-bool Capacity::OnStatedLimit(const Call& call, const Limit& limit, Instant now) {
+bool Capacity::OnStatedLimit(const Call& call, const Limit& limit,
+                             Instant now) {
   if (!Validate(limit).ok()) return true;
   Mirror& mirror = Place(limit.dimension, limit.window, limit.amount);
   // With no count to mirror, a bucket is the bound that is sure to be right.
@@ -274,7 +276,13 @@ MeterSpec Capacity::WithMargin(MeterSpec spec) const {
   spec.transit = transit / 2 + lag_;
   const double refill =
       Real(spec.rate.amount) * ToSeconds(transit) / ToSeconds(spec.rate.period);
-  if (spec.refills) spec.reserve += std::min(Whole(refill), spec.capacity / 20);
+  if (!spec.refills) return spec;
+  if (spec.capacity >= 20) {
+    spec.reserve += std::min(Whole(std::ceil(refill)), spec.capacity / 20);
+  } else {
+    // It is too small to spare anything, so it fills a little more slowly.
+    spec.rate.period += transit;
+  }
   return spec;
 }
 

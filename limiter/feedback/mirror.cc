@@ -18,7 +18,7 @@ constexpr Duration kCertainFor = 10min;
 // A limit on a long window could hold calls for days on one header's word.
 constexpr Duration kTrustedFor = 1h;
 
-KNOB(kStaleAfter, 30);
+KNOB(kStaleAfter, 45);
 KNOB(kStaleDoubling, 20);
 
 }  // namespace
@@ -80,7 +80,9 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   const double rounding = Real(report.rounding);
   const bool was_paced = pace_.has_value();
   if (refills_) neighbours_.OnReading(reading, rounding, Model(), history);
-  pace_ = refills_ ? neighbours_.PaceInCrowd(Model()) : std::nullopt;
+  // A first impression is enough only when there is a backlog to hold back.
+  const bool may_pace = refills_ && (neighbours_.measured() || books.rules().closed);
+  pace_ = may_pace ? neighbours_.PaceInCrowd(Model()) : std::nullopt;
   quicken_at_ = pace_ ? books.now() + FromSeconds(kStaleAfter) : kNever;
   if (pace_) {
     // The level is now what we have saved at our own pace.
@@ -98,8 +100,8 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   // Zero may hide a debt, so it cannot show that ours is too low.
   const bool too_low = level < range.least - slack && report.remaining > 0;
   if (too_high && books.Find(key_) != nullptr) {
- neighbours_.OnShortfall(level - range.most, Model());
-}
+    neighbours_.OnShortfall(level - range.most, Model());
+  }
   if (too_high || too_low) level = range.least - slack;
   if (level != before || books.Find(key_) == nullptr) new_level_ = Whole(level);
 
@@ -129,7 +131,8 @@ bool Mirror::Review(const Books& books, const History& history) {
   if (now >= quicken_at_) {
     // Only our own calls bring news, and the others may have finished.
     const double steps = 1 + ToSeconds(now - quicken_at_);
-    pace_ = std::min(*pace_ * std::exp2(steps / kStaleDoubling), Model().per_second);
+    pace_ = std::min(*pace_ * std::exp2(steps / kStaleDoubling),
+                     Model().per_second);
     quicken_at_ = pace_ < Model().per_second ? now + 1s : kNever;
   }
   if (now >= whole_at_) {
@@ -143,8 +146,8 @@ bool Mirror::Review(const Books& books, const History& history) {
 }
 
 Instant Mirror::review_at() const {
-  return std::min({certain_ ? confirmed_at_ + kCertainFor : kNever, whole_at_, quicken_at_,
-                   expires_at()});
+  return std::min({certain_ ? confirmed_at_ + kCertainFor : kNever, whole_at_,
+                   quicken_at_, expires_at()});
 }
 
 Instant Mirror::expires_at() const {
@@ -160,7 +163,8 @@ MeterPlan Mirror::TakePlan() {
   if (refills_) {
     const BucketModel model = Model();
     const double rate = pace_.value_or(neighbours_.RefillLeft(model));
-    spec.rate.amount = std::max<int64_t>(Whole(rate * ToSeconds(key_.window) + 0.5), 1);
+    spec.rate.amount =
+        std::max<int64_t>(Whole(rate * ToSeconds(key_.window) + 0.5), 1);
     spec.reserve = pace_ ? 0 : Whole(neighbours_.guard());
   }
   return {spec, std::exchange(new_level_, std::nullopt)};

@@ -37,6 +37,7 @@ class Neighbours {
   // When others use most of the key, they may all see the same spare quota and
   // go for it together. Then this is our part of it, as a rate per second.
   std::optional<double> PaceInCrowd(const BucketModel& bucket) const;
+  bool measured() const { return measured_; }
 
  private:
   void Measure(const Reading& reading, double rounding,

@@ -42,7 +42,8 @@ double Ramp::CallGrowth() const {
 }
 
 double Ramp::ShareGrowth() const {
-  return std::min(kShareGrowth * (std::exp2(seconds_held_ / kShareDoubling) - kShareOffset) +
+  return std::min(kShareGrowth * (std::exp2(seconds_held_ / kShareDoubling) -
+                                  kShareOffset) +
                       kAnsweredGrowth * answered_share_,
                   kFastestShareGrowth);
 }
@@ -79,8 +80,11 @@ void Ramp::OnDeparture(const Amounts& charge, const Books& books) {
   double seconds = 0;
   for (const Meter& meter : books.meters()) {
     const MeterSpec& spec = meter.spec();
-    const double minute = std::max(Real(spec.capacity), Real(spec.rate.amount) * 60 / ToSeconds(spec.rate.period));
-    seconds = std::max(seconds, Real(charge[meter.dimension()]) / minute / kFastestShareGrowth);
+    const double minute =
+        std::max(Real(spec.capacity),
+                 Real(spec.rate.amount) * 60 / ToSeconds(spec.rate.period));
+    seconds = std::max(seconds, Real(charge[meter.dimension()]) / minute /
+                                    kFastestShareGrowth);
   }
   // A little slack, so that high rates do not need a timer for each call.
   constexpr Duration kSlack = std::chrono::milliseconds(5);

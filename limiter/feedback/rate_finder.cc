@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstddef>
+#include <numbers>
 #include <utility>
 
 #include "limiter/feedback/tune.h"
@@ -27,6 +28,16 @@ KNOB(kHoldBeats, 250);
 KNOB(kLongestDoubling, 7);
 KNOB(kMargin, 0.99);
 KNOB(kBeatCalls, 4);
+KNOB(kWindowShare, 0.98);
+KNOB(kSmallBucket, 100000);
+KNOB(kShortest, 0.5);
+KNOB(kUnsureHold, 20);
+KNOB(kShown, 0.98);
+KNOB(kShallow, 8);
+KNOB(kJitterCut, 0.9);
+KNOB(kLikelyBurst, 0.2);
+KNOB(kShallowStep, 0.1);
+KNOB(kAgree, 0.15);
 KNOB(kProbeStart, 0.02);
 
 // The highest rate of which `history` is proof, if the server allowed a burst
@@ -51,20 +62,22 @@ double RateShown(const History& history, Instant now, Dimension dimension,
 void RateFinder::OnRefusal(RefusalPoint point, const Context& context,
                            const History& history) {
   point.accepted = history.total();
-  if (!points_.empty() &&
-      point.accepted.requests <= points_.back().accepted.requests &&
-      points_.size() > 1) {
-    points_.pop_back();  // Nothing got through, so it is the same dry spell.
+  if (points_.empty() ||
+      point.accepted.requests > points_.back().accepted.requests) {
+    dry_since_ = point.taken.time;
+  } else if (points_.size() > 1) {
+    points_.pop_back();
   }
   if (!active_ && !points_.empty() &&
       point.taken.time - points_.back().taken.time > 2min) {
     points_.clear();
+    dry_since_ = point.taken.time;
     belief_ = {};
   }
   if (points_.size() == kMostPoints) points_.erase(points_.begin());
   points_.push_back(point);
   before_ = belief_;
-  was_probing_ = probed_for_ > 0;
+  probe_ = probed_for_ > 0 ? std::optional(Probe{rate_, slope_}) : std::nullopt;
   Estimate(context, history);
 }
 
@@ -92,9 +105,11 @@ void RateFinder::Estimate(const Context& context, const History& history) {
         1.0);
   }
   belief_ = before_;
+  belief_.is_guess = false;
   linger_ = 1min;
   belief_.rate == 0 ? FirstEstimate(context, history)
                     : NextEstimate(context, history);
+  if (linger_ == 1min && !context.stated) EstimateWindow(context, history);
   ceiling_ = context.ceiling[belief_.dimension];
   belief_.rate = std::min(belief_.rate, ceiling_);
   if (before_.rate == 0) belief_.best = belief_.rate;
@@ -143,17 +158,35 @@ void RateFinder::FirstEstimate(const Context& context, const History& history) {
     belief_.rate = kBlindCut * ceiling;
   } else if (few && !context.hit) {
     belief_.rate = std::max(recent[d], usual_charge_[d]);
+    belief_.is_guess = true;
   } else {
     // The usual bucket holds a minute. If this one holds less, it is faster.
     belief_.rate = std::max(RateShown(history, context.now, d, 0, 60),
                             usual_charge_[d] / 60);
+    belief_.is_guess = recent.tokens < kSmallBucket || recent.requests < 3 * kFewCalls;
   }
   belief_.hold = context.stated ? kLongestHold : Beat();
+}
+
+void RateFinder::EstimateWindow(const Context& context, const History& history) {
+  const Dimension d = belief_.dimension;
+  const Instant start = dry_since_ - 1min;
+  const double accepted = history.BookedSince(start, d);
+  const double dry = ToSeconds(context.resume - dry_since_);
+  if (history.BookedSince(start, kRequests) < kFewCalls || dry > 2 * 60) return;
+  // A bucket would have room for the call much sooner.
+  belief_.windowed |= dry > 5 && dry * accepted / 60 > 4 * Real(points_.back().charge[d]);
+  if (!belief_.windowed) return;
+  belief_.rate = kWindowShare * accepted / 60;
+  belief_.hold = std::max(belief_.hold, kLongestHold);
+  belief_.is_guess = false;
 }
 
 Dimension RateFinder::ChooseDimension(const Context& context) const {
   if (context.hit) return *context.hit;
   const Dimension now = before_.dimension;
+  // A bucket of tokens that small would not hold a large call.
+  if (IsShallow() && !std::isfinite(context.ceiling[now])) return kRequests;
   const Dimension other = now == kRequests ? kTokens : kRequests;
   const auto fit = [&](Dimension d) {
     return FitRate(points_, d,
@@ -176,15 +209,21 @@ void RateFinder::NextEstimate(const Context& context, const History& history) {
   const double middle = (fit.least + fit.most) / 2;
   const bool sharp = fit.most < 1.25 * fit.least;
   double rate = sharp ? middle : std::clamp(old, fit.least, fit.most);
-  if (was_probing_) {
-    // A shallow bucket overflows between refusals, which hides refill from
-    // them.
-    rate = std::max(
-        rate, 0.98 * RateShown(history, context.now, d,
+  if (probe_ && IsShallow()) {
+    // It overflowed while we were slower than it, which hides refill from the
+    // fit. It ran dry soon after the probe passed its rate.
+    const double reached = probe_->rate * scale;
+    const double burst = std::clamp(Real(belief_.burst[d]) - 1.5 * usual_charge_[d], 0.0, kLikelyBurst * reached);
+    rate = std::max(rate, kShown * reached - std::sqrt(2 * burst * probe_->slope * scale));
+  } else if (probe_) {
+    rate = std::max(rate, kShown * RateShown(history, context.now, d,
                                Real(belief_.burst[d]) + usual_charge_[d], 0));
   } else if (!sharp) {
-    rate = std::min(rate, std::max(middle, kBlindCut * old));
-    rate = std::min(rate, 0.95 * old);
+    rate = std::min({rate, std::max(middle, kBlindCut * old), 0.95 * old});
+  }
+  // With no burst to spare, a refusal may be mere jitter.
+  if (IsShallow() && fit.calls > 0 && belief_.burst.requests < 3) {
+    rate = std::max(rate, kJitterCut * old);
   }
   if (fit.calls < kFewCalls) {
     const double known =
@@ -196,21 +235,28 @@ void RateFinder::NextEstimate(const Context& context, const History& history) {
   belief_.rate = std::max(rate, kFloor * std::min(belief_.best, old));
   if (context.stated) belief_.rate = std::min(belief_.rate, *context.stated);
 
-  const bool agrees = std::abs(std::log(belief_.rate / old)) < 0.15;
+  const bool agrees = fit.calls >= kBeatCalls && std::abs(std::log(belief_.rate / old)) < kAgree;
   if (agrees) belief_.best = std::max(belief_.best, belief_.rate);
   const bool has_fallen = belief_.rate < 0.8 * belief_.best;
   // Probing costs a refusal, which should be rare among the calls served.
   const double longest =
       has_fallen ? kLongestHold : std::max(kLongestHold, kHoldBeats * Beat());
   const double baseline = fit.calls * usual_charge_[d] / belief_.rate;
-  belief_.hold =
-      std::min(longest, std::max(agrees ? before_.hold * kHoldGrowth : Beat(),
-                                 sharp ? 2 * baseline : 0));
+  // A baseline that gives a new answer may span a change, so is checked soon.
+  const double earned = sharp ? 2 * baseline : 0;
+  belief_.hold = std::min(
+      longest, agrees ? std::max(before_.hold * kHoldGrowth, earned)
+                      : std::max(Beat(), std::min(earned, belief_.rate < old ? earned : IsShallow() ? 0 : kUnsureHold)));
+}
+
+bool RateFinder::IsShallow() const {
+  const double rate = probe_ ? probe_->rate : before_.rate;
+  return Real(before_.burst[before_.dimension]) < kShallow * rate && !before_.windowed;
 }
 
 double RateFinder::Beat() const {
-  return std::max(kBeatCalls * usual_charge_[belief_.dimension] / belief_.rate,
-                  0.5);
+  if (belief_.is_guess) return kShortest;
+  return std::clamp(kBeatCalls * usual_charge_[belief_.dimension] / belief_.rate, kShortest, 20.0);
 }
 
 void RateFinder::Review(Instant now, bool waiting, const History& history) {
@@ -220,21 +266,22 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
     return;
   }
   const double seconds = ToSeconds(now - reviewed_at_);
-  const bool busy =
-      waiting || history.BookedSince(reviewed_at_, belief_.dimension) >
-                     rate_ * seconds / 2;
+  const Instant lately = std::max(reviewed_at_, now - 1min);
+  const bool busy = waiting || history.BookedSince(lately, belief_.dimension) >
+                                   rate_ * ToSeconds(now - lately) / 2;
   // The surer the belief, the more gently it is left.
   const double doubling =
       std::clamp(belief_.hold / 8, Beat(), std::max(Beat(), kLongestDoubling));
-  const double first_step = std::clamp(Beat() / belief_.hold, kProbeStart, 1.0);
+  const double first_step = std::clamp(Beat() / belief_.hold, kProbeStart, belief_.is_guess || !IsShallow() ? 1.0 : kShallowStep);
   const double step = doubling / 8;
   // With no stated limit, only demand is a reason to go where we have not been.
   const double most = busy || std::isfinite(ceiling_)
                           ? std::min(ceiling_, Real(kMaxAmount) / 3600)
                           : std::max(belief_.best, rate_);
+  // Waiting longer than a doubling would overshoot; idling risks nothing.
   const double probed =
-      probed_for_ +
-      (busy ? std::clamp(seconds, step, doubling) : std::max(seconds, step));
+      probed_for_ + (busy ? std::clamp(seconds, step, doubling)
+                          : std::max(seconds * std::max(doubling / kLongestDoubling, 1.0), step));
   const double wanted =
       belief_.rate *
       (kMargin +
@@ -242,11 +289,14 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
   rate_ = std::min(wanted, most);
   probed_for_ =
       doubling * std::log2((rate_ / belief_.rate - kMargin) / first_step + 1);
+  slope_ = (rate_ - belief_.rate * (kMargin - first_step)) * std::numbers::ln2 / doubling;
+  active_ = rate_ < ceiling_ || probed - probed_for_ < ToSeconds(linger_) + doubling;
   reviewed_at_ = now;
   review_at_ = After(now, rate_ >= ceiling_ ? linger_ : FromSeconds(step));
 }
 
 double RateFinder::Capacity() const {
+  if (belief_.windowed) return std::max(rate_, 1.0);
   const double burst = 0.8 * Real(belief_.burst[belief_.dimension]) - 1;
   // Timers are a little late, so a high rate needs a few calls' slack.
   return std::max({std::min(burst, 60 * rate_), 0.002 * rate_, 1.0});

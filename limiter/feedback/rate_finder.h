@@ -52,30 +52,43 @@ class RateFinder {
  private:
   struct Belief {
     Dimension dimension = Dimension::kRequests;
-    double rate = 0;     // Per second; zero if there is no belief yet.
-    double best = 0;     // The highest rate that was thought right.
-    double hold = 0;     // In seconds.
-    Amounts burst = {};  // The most that the server may take at once.
+    double rate = 0;        // Per second; zero if there is no belief yet.
+    double best = 0;        // The highest rate that was thought right.
+    double hold = 0;        // In seconds.
+    Amounts burst = {};     // The most that the server may take at once.
+    bool is_guess = false;  // It may be far too low, so is left quickly.
+    bool windowed = false;  // The server counts by the minute.
   };
+
+  struct Probe {
+ double rate;
+ double slope;  // Per second, per second.
+};
 
   void Estimate(const Context& context, const History& history);
   void FirstEstimate(const Context& context, const History& history);
   void NextEstimate(const Context& context, const History& history);
+  void EstimateWindow(const Context& context, const History& history);
   Dimension ChooseDimension(const Context& context) const;
-  // How long two calls of the usual size take at the believed rate, in seconds.
+  // How long a few calls of the usual size take at the believed rate, in
+  // seconds. Nothing can be learned in less.
   double Beat() const;
   double Capacity() const;
+  // Whether the server's burst is only seconds of its rate.
+  bool IsShallow() const;
 
   std::vector<RefusalPoint> points_;
   Belief belief_;
   // As this episode began.
   Belief before_;
-  bool was_probing_ = false;
+  std::optional<Probe> probe_;
+  Instant dry_since_;  // The first refusal since a call got through.
 
   bool active_ = false;
   double ceiling_ = 0;
   double rate_ = 0;  // The belief, raised by probing.
   PerDimension<double> usual_charge_ = {};
+  double slope_ = 0;
   double probed_for_ = 0;  // In seconds.
   Duration linger_ = Duration::zero();
   Instant reviewed_at_;

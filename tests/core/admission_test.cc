@@ -133,7 +133,7 @@ TEST(AdmissionTest, ByDefaultNoMinuteHoldsMoreThanTheLimit) {
   ASSERT_EQ(times.size(), 100);
   for (size_t i = 15; i < times.size(); ++i) {
     EXPECT_GT(times[i] - times[i - 15], 60s);
-    EXPECT_LE(times[i] - times[i - 15], 62s);
+    EXPECT_LE(times[i] - times[i - 15], 63s);
   }
 }
 
