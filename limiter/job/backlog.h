@@ -19,8 +19,8 @@ namespace limiter::job {
 class Backlog {
  public:
   static constexpr int64_t kBudgetBytes = int64_t{96} << 20;
-  // What a call holds besides its row.
-  static constexpr int64_t kCallBytes = int64_t{12} << 10;
+  // What a call holds besides its row, as measured while it is in flight.
+  static constexpr int64_t kCallBytes = int64_t{24} << 10;
 
   struct Ticket {
     size_t lane = 0;

@@ -20,7 +20,7 @@ absl::StatusOr<Destination> Destination::Create(const Settings& settings) {
   destination.url_ = *std::move(url);
   destination.options_ = settings.limiter;
   destination.options_.provider = *provider;
-  const absl::Status status = Validate(destination.options_);
+  absl::Status status = Validate(destination.options_);
   if (!status.ok()) return status;
   return destination;
 }

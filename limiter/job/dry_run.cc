@@ -45,7 +45,7 @@ absl::StatusOr<Job> ReadJob(const Settings& settings,
 
   Job job;
   const RequestEstimator estimator;
-  const absl::Status status = input->ScanToEnd([&](Row& row, const Bookmark&) {
+  absl::Status status = input->ScanToEnd([&](Row& row, const Bookmark&) {
     if (ledger->Claim(row) == Ledger::State::kSucceeded) {
       ++job.earlier;
       return absl::OkStatus();

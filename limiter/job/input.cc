@@ -86,7 +86,7 @@ absl::StatusOr<Input> Input::Open(const std::string& path) {
 
 absl::Status Input::Fill() {
   const size_t held = reader_.unread().size();
-  const absl::Status status = reader_.Fill(file_);
+  absl::Status status = reader_.Fill(file_);
   if (!status.ok() || !copy_) return status;
   return copy_->Write(reader_.unread().substr(held));
 }

@@ -30,6 +30,7 @@ struct Tally {
   Duration paused_for = Duration::zero();
 
   int64_t left() const { return rows - earlier - succeeded - failed; }
+  bool finished() const { return all_read && left() == 0; }
 };
 
 class Progress {

@@ -64,8 +64,7 @@ absl::StatusOr<Exit> Runner::Run() {
     Halt(std::string(status.message()));
   }
   Instant next_sync = Now() + kSyncInterval;
-  while (backlog_.taken() > 0 ||
-         !(halted_ || (tally_.all_read && tally_.left() == 0))) {
+  while (backlog_.taken() > 0 || (!halted_ && !tally_.finished())) {
     const bool read = Read(lock);
     const Instant now = Now();
     if (now >= next_check_ || Interrupted()) Supervise(now);
@@ -92,7 +91,7 @@ absl::StatusOr<Exit> Runner::Run() {
 
 bool Runner::WantsInput() const {
   return !halted_ && !tally_.all_read &&
-         !(files_.input.piped() && backlog_.waiting_bytes() > kPipeAheadBytes);
+         (!files_.input.piped() || backlog_.waiting_bytes() < kPipeAheadBytes);
 }
 
 bool Runner::Read(Lock& lock) {
@@ -331,7 +330,7 @@ absl::StatusOr<Exit> Runner::Conclude() {
   if (!files_.log) progress_.Note("The log could not be written in full.");
   if (!input_error_.ok()) return input_error_;
 
-  const bool finished = synced.ok() && tally_.all_read && tally_.left() == 0;
+  const bool finished = synced.ok() && tally_.finished();
   if (!finished) progress_.Note("Run the same command again to resume.");
   if (Interrupted()) return Exit::kInterrupted;
   if (!finished) return Exit::kStopped;
