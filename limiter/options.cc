@@ -74,6 +74,8 @@ absl::Status Validate(const Options& options) {
   }
   if (options.clock == nullptr) {
     status.Update(absl::InvalidArgumentError("clock is null"));
+  } else if (options.source != nullptr) {
+    status.Update(options.source->CanServe(*options.clock));
   }
   return status;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
 #include "limiter/clock.h"
 #include "limiter/limits.h"
 #include "limiter/refusal.h"
@@ -75,6 +76,8 @@ class QuotaSource {
   struct Reading {
     Instant sent;
     PerDimension<std::optional<int64_t>> remaining = {};
+    // Only headers can show whether this provider refunds unused output.
+    bool may_show_refunds = false;
   };
 
   // The limiter's side of an exchange. Times are on its clock.
@@ -89,8 +92,7 @@ class QuotaSource {
     PerDimension<int64_t> next = {};
     // Every call in the queue.
     PerDimension<int64_t> waiting = {};
-    // The latest, if only headers can show whether the provider refunds.
-    std::optional<Reading> reading = std::nullopt;
+    std::optional<Reading> reading = std::nullopt;  // The latest.
     Instant paused_until;
     std::optional<Halt> halt = std::nullopt;
   };
@@ -118,6 +120,9 @@ class QuotaSource {
   };
 
   virtual ~QuotaSource() = default;
+
+  // Why it cannot serve a new limiter on `clock`, if it cannot.
+  virtual absl::Status CanServe(const Clock& clock) const = 0;
 
   // Called once, before any exchange. `wake` has the limiter make an exchange
   // on the calling thread and admit what it then can. It may be called from any

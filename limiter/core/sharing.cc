@@ -141,9 +141,10 @@ Core::Shared Core::Share(Turn& turn, const Amounts& next) {
                             .waiting = queue_.total(),
                             .paused_until = breaker_.paused_until()};
   Describe(turn.books(), max_in_flight_, need);
-  if (options_.provider.charging.refund ==
-      Charging::Refund::kOnceHeadersShowIt) {
-    need.reading = reading_;
+  need.reading = reading_;
+  if (need.reading) {
+    need.reading->may_show_refunds = options_.provider.charging.refund ==
+                                     Charging::Refund::kOnceHeadersShowIt;
   }
   if (breaker_.stop()) need.halt = {*breaker_.stop(), breaker_.next_probe()};
   const QuotaSource::Supply supply = options_.source->Exchange(std::move(need));

@@ -1,5 +1,6 @@
 #include "limiter/redis/connection.h"
 
+#include <atomic>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -20,7 +21,19 @@ class Source final : public QuotaSource {
         seat_(std::make_shared<Link::Seat>(std::move(name))) {}
   ~Source() override { link_->Leave(*seat_); }
 
+  absl::Status CanServe(const Clock& clock) const override {
+    if (attached_) {
+      return absl::InvalidArgumentError(
+          "source already serves a limiter; call Share() for each");
+    }
+    if (&clock != SteadyClock().get()) {
+      return absl::InvalidArgumentError(
+          "a quota on Redis runs in real time; leave clock at its default");
+    }
+    return absl::OkStatus();
+  }
   void Attach(std::function<void()> wake) override {
+    attached_ = true;
     link_->Join(seat_, std::move(wake));
   }
   Supply Exchange(Need need) override {
@@ -31,6 +44,7 @@ class Source final : public QuotaSource {
  private:
   const std::shared_ptr<Link> link_;
   const std::shared_ptr<Link::Seat> seat_;
+  std::atomic<bool> attached_ = false;
 };
 
 }  // namespace

@@ -48,8 +48,8 @@ class Connection {
   // Limiters share a quota if they give the same `name`, which is stored in
   // Redis: do not put an API key in it.
   //
-  // Creating and destroying that limiter each wait for one round trip, unless
-  // Redis is known to be gone. Nothing else waits on the network.
+  // Creating and destroying that limiter each wait for one round trip, or until
+  // that times out. Nothing else waits on the network.
   std::shared_ptr<QuotaSource> Share(std::string name) const;
 
  private:

@@ -284,7 +284,7 @@ Report Member::MakeReport(Instant now, bool leaves) {
     report.covered =
         FromSeconds(fallback_.share() * ToSeconds(now - answered_at_));
   }
-  if (need_.reading) report.raised = surplus_.RaisedBy(*need_.reading);
+  if (need_.reading) report.corrections = drift_.Corrections(*need_.reading);
 
   const bool claims = !leaves && Lacks();
   const Amounts turn = Turn();
@@ -326,8 +326,8 @@ void Member::OnAnswer(Answer answer, Instant now) {
       answer.born != answer_.born || answer.halt_serial != answer_.halt_serial;
   if (changed && !halt_is_fresh_ && !report_.halt_is_fresh) halt_ = answer.halt;
 
-  if (answer.born != answer_.born) surplus_.Forget();
-  surplus_.Record(answer.limits, now);
+  if (answer.born != answer_.born) drift_.Forget();
+  drift_.Record(answer.limits, now);
   if (!answer.settling) {
     fallback_.Reset(kShareMargin * Real(report_.weight) / Real(answer.weight),
                     now);

@@ -11,9 +11,9 @@
 #include "absl/status/status.h"
 #include "limiter/clock.h"
 #include "limiter/quota_source.h"
+#include "limiter/redis/drift.h"
 #include "limiter/redis/fallback.h"
 #include "limiter/redis/messages.h"
-#include "limiter/redis/surplus.h"
 #include "limiter/stats.h"
 
 namespace limiter::redis::internal {
@@ -104,7 +104,7 @@ class Member {
   bool urgent_ = true;
 
   Fallback fallback_;
-  Surplus surplus_;
+  Drift drift_;
 };
 
 }  // namespace limiter::redis::internal

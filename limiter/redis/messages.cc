@@ -66,6 +66,17 @@ std::string TalliesJson(const Report& report) {
       });
 }
 
+std::string CorrectionsJson(const Report& report) {
+  return absl::StrJoin(
+      report.corrections, ",",
+      [&](std::string* out, const Correction& correction) {
+        absl::StrAppendFormat(
+            out, R"({"dimension":%d,"age":%d,"total":%d,"at_least":%s})",
+            Index(correction.dimension), Millis(report.now - correction.as_of),
+            correction.total, Json(correction.at_least));
+      });
+}
+
 std::string HaltJson(const Report& report) {
   std::string json = absl::StrCat(R"("fresh":)", Json(report.halt_is_fresh));
   if (!report.halt) return json;
@@ -86,14 +97,14 @@ std::string HaltJson(const Report& report) {
 std::string Encode(const Report& report) {
   return absl::StrFormat(
       R"({%s"born":%d,"leaves":%s,"weight":%d,"spent":%s,"held":%s,)"
-      R"("claim":%s,"want":%s,"raised":%s,"used":{%s},"limits":[%s],)"
+      R"("claim":%s,"want":%s,"corrections":[%s],"used":{%s},"limits":[%s],)"
       R"("pause":{"left":%d,"fresh":%s},"stop":{%s}})",
       report.covered
           ? absl::StrCat(R"("covered":)", Millis(*report.covered), ",")
           : "",
       report.born, Json(report.leaves), report.weight, Json(report.spent),
       Json(report.held), Json(report.claim), Json(report.want),
-      Json(report.raised), TalliesJson(report),
+      CorrectionsJson(report), TalliesJson(report),
       absl::StrJoin(report.limits, ",", AppendLimit),
       MillisLeft(report.paused_until, report.now), Json(report.pause_is_fresh),
       HaltJson(report));
@@ -147,7 +158,7 @@ absl::StatusOr<Answer> Decode(std::span<const int64_t> numbers, Instant now) {
          .learned = next() != 0,
          .level = next(),
          .free = next(),
-         .raised = next()});
+         .corrected = next()});
     if (answer.limits.back().amount < 1) return damaged;
   }
   return answer;

@@ -32,10 +32,9 @@ struct SharedLimit {
   int64_t reserve = 0;
   bool learned = false;
   int64_t level = 0;
-  // Only in an answer: the level less all slices, and the sum of the refunds
-  // that headers have shown.
+  // Only in an answer: the level less all slices, and the sum of corrections.
   int64_t free = 0;
-  int64_t raised = 0;
+  int64_t corrected = 0;
   // Only in a report: it is news, and so replaces what was learned before.
   bool fresh = false;
 
@@ -49,6 +48,16 @@ struct SharedLimit {
     return scope == other.scope && amount == other.amount &&
            burst == other.burst && learned == other.learned;
   }
+};
+
+// What a header says that SharedLimit::corrected should be, for a learned
+// minute. It is a total so that members who see the same error do not each
+// correct it.
+struct Correction {
+  Dimension dimension = Dimension::kRequests;
+  Instant as_of;
+  int64_t total = 0;
+  bool at_least = false;  // Or at most.
 };
 
 // All but `spent` is a state, so a report that is lost or repeated is harmless.
@@ -66,8 +75,7 @@ struct Report {
   Amounts held = {};
   Amounts claim = {};  // What it must have to go on; it queues for this.
   Amounts want = {};   // What it would like to hold.
-  // What each learned minute's `raised` should be at least.
-  Amounts raised = {};
+  std::vector<Correction> corrections = {};
   std::vector<Tally> tallies = {};
   std::vector<SharedLimit> limits = {};
 

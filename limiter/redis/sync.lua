@@ -94,7 +94,7 @@ local function adopt(offer)
     limit = {
       dimension = offer.dimension, window = offer.window, amount = offer.amount,
       burst = offer.burst, reserve = offer.reserve, learned = offer.learned,
-      raised = old and old.raised or 0,
+      corrected = old and old.corrected or 0,
     }
     if offer.burst > 0 then
       limit.level = min(offer.level, offer.burst - (state.used[scope(offer)] or 0))
@@ -111,16 +111,18 @@ local function adopt(offer)
   if rejoins and limit.level then limit.level = min(limit.level, offer.level) end
 end
 
--- Headers have shown refunds of `total` in all, some of which may be known.
-local function raise(dimension, total)
-  local learned = state.limits[dimension .. ':' .. MINUTE .. ':learned']
-  if not learned or total <= learned.raised then return end
+-- Moves a learned level as headers say, and a given one that is the same limit.
+local function correct(correction)
+  local learned = state.limits[correction.dimension .. ':' .. MINUTE .. ':learned']
+  local read_at = now - correction.age
+  if not learned or read_at < (learned.read_at or 0) then return end
+  local change = (correction.at_least and max or min)(correction.total - learned.corrected, 0)
   for _, limit in pairs(state.limits) do
     if limit.level and scope(limit) == scope(learned) and limit.amount == learned.amount then
-      limit.level = min(limit.level + total - learned.raised, limit.burst)
+      limit.level = min(limit.level + change, limit.burst)
     end
   end
-  learned.raised = total
+  learned.corrected, learned.read_at = learned.corrected + change, read_at
 end
 
 ---- Members. Each counts its own calls in every rolling window, and reports them
@@ -203,7 +205,7 @@ if rejoins then
   news = now >= state.settles_at
   state.settles_at = now + SETTLING
 else
-  for d = 1, 4 do raise(d, report.raised[d]) end
+  for _, correction in ipairs(report.corrections) do correct(correction) end
 end
 
 local pause, stop = report.pause, report.stop
@@ -301,6 +303,8 @@ if not (waits or settling or report.leaves) then
   for _, limit in ipairs(limits) do
     local d = limit.dimension
     local surplus = free(limit) - limit.reserve - others[d] - claim[d]
+    -- An idle member takes up to a second to give its slice back.
+    if state.members > 1 then surplus = min(surplus, capacity(limit) / 2 - state.held[d]) end
     extra[d] = min(extra[d] or math.huge, report.want[d] - me.held[d] - claim[d],
                    ceil(surplus / 2 / state.members), surplus)
   end
@@ -326,7 +330,7 @@ local answer = {
 for _, limit in ipairs(limits) do
   for _, value in ipairs({
     limit.dimension, limit.window, limit.amount, limit.burst, limit.reserve,
-    limit.learned and 1 or 0, floor(level(limit)), floor(free(limit)), limit.raised,
+    limit.learned and 1 or 0, floor(level(limit)), floor(free(limit)), limit.corrected,
   }) do
     table.insert(answer, value)
   end

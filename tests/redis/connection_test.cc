@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <fstream>
 #include <functional>
 #include <memory>
@@ -207,6 +208,14 @@ TEST_F(RedisTest, AnIdleProcessGivesItsSliceToOneThatWaits) {
   EXPECT_EQ(Drain(gates[0], {.input_tokens = 1}), 0);
 }
 
+TEST_F(RedisTest, IdleProcessesLeaveSlotsForOneThatNeedsThem) {
+  const auto gates = JoinMany(8, {.max_in_flight = 4});
+  std::vector<Admission> held;
+  for (const Gate& gate : gates) held.push_back(gate->TryAcquire({}));
+  EXPECT_THAT(std::ranges::count_if(held, &Admission::ok),
+              AllOf(testing::Ge(1), testing::Le(3)));
+}
+
 TEST_F(RedisTest, TryAcquireNamesTheSharedLimitAndSucceedsOnceThereIsQuota) {
   const auto gates =
       JoinMany(2, {.limits = {{kTokens, 1000, 24h}}, .headroom = 0});
@@ -253,6 +262,22 @@ TEST_F(RedisTest, ALearnedLimitReachesAProcessThatStartsLater) {
   EXPECT_EQ(stats.limits[0].limit.amount, 5);
   EXPECT_TRUE(stats.limits[0].learned);
   EXPECT_LE(Drain(later), 5);
+}
+
+TEST_F(RedisTest, HeadersCorrectTheSharedLevelBothWays) {
+  const Gate gate = Join({.provider = FindProvider("openai").value()});
+  const auto hears = [&](int64_t remaining) {
+    Signal signal;
+    signal.limits.tokens = {.limit = 60'000, .remaining = remaining};
+    gate->Acquire({})->Report(signal);
+    const SharedStats stats = SharedOf(gate);
+    std::this_thread::sleep_for(50ms);
+    return !stats.limits.empty() &&
+           std::abs(stats.limits[0].available - remaining) < 5000;
+  };
+  for (const int64_t remaining : {50'000, 10'000, 40'000}) {
+    EXPECT_TRUE(Eventually([&] { return hears(remaining); })) << remaining;
+  }
 }
 
 TEST_F(RedisTest, ASpendCapAndItsResetReachEveryProcess) {
@@ -400,6 +425,18 @@ TEST_F(RedisTest, NoRedisAtTheStartIsAClearError) {
   EXPECT_THAT(ErrorOf(server_.url(":hunter2@")),
               AllOf(HasSubstr("UNAVAILABLE: cannot reach Redis at 127.0.0.1:"),
                     Not(HasSubstr("hunter2"))));
+}
+
+TEST_F(RedisTest, ASourceServesOneLimiterInRealTime) {
+  const auto source =
+      Connection::Open(server_.url(), {.timeout = 2s}).value().Share("q");
+  EXPECT_THAT(Limiter::Create({.source = source, .clock = FastClock(2)})
+                  .status()
+                  .ToString(),
+              HasSubstr("real time"));
+  const Gate gate = Limiter::Create({.source = source}).value();
+  EXPECT_THAT(Limiter::Create({.source = source}).status().ToString(),
+              HasSubstr("Share()"));
 }
 
 TEST(LoginTest, CredentialsAndDatabaseWorkAndAreNeverShown) {

@@ -9,8 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "limiter/redis/drift.h"
 #include "limiter/redis/fallback.h"
-#include "limiter/redis/surplus.h"
 #include "limiter/redis/url.h"
 
 namespace limiter::redis::internal {
@@ -141,18 +141,25 @@ TEST(FallbackTest, AWindowThatOthersFilledOpensOnlyWhenTheirCallsHaveLeft) {
   EXPECT_EQ(fallback.Credit(tallies, {}).tokens, 1460);
 }
 
-TEST(SurplusTest, AHeaderIsComparedWithTheLevelWhenItsCallWasSent) {
+TEST(DriftTest, AHeaderIsComparedWithTheLevelWhenItsCallWasSent) {
   std::array<SharedLimit, 1> limits = {kBucket};
   limits[0].learned = true;
   limits[0].level = 1000;
-  limits[0].raised = 70;
-  Surplus surplus;
-  surplus.Record(limits, kStart);
-  limits[0].level = 0;
-  surplus.Record(limits, kStart + 2s);
-  EXPECT_EQ(surplus.RaisedBy({kStart + 1s, {.tokens = 1100}}).tokens, 70);
-  EXPECT_EQ(surplus.RaisedBy({kStart + 1s, {.tokens = 1600}}).tokens, 570);
-  EXPECT_EQ(surplus.RaisedBy({kStart - 1s, {.tokens = 6000}}).tokens, 0);
+  limits[0].corrected = 70;
+  Drift drift;
+  drift.Record(limits, kStart);
+  limits[0].free = 600;
+  drift.Record(limits, kStart + 2s);
+  const auto total = [&](int64_t remaining, bool may_show_refunds) {
+    const auto found = drift.Corrections(
+        {kStart + 1s, {.tokens = remaining}, may_show_refunds});
+    return found.empty() ? 70 : found[0].total;
+  };
+  EXPECT_EQ(total(499, true), 69);
+  EXPECT_EQ(total(500, true), 70);
+  EXPECT_EQ(total(1100, true), 70);
+  EXPECT_EQ(total(1101, true), 71);
+  EXPECT_EQ(total(1101, false), 70);
 }
 
 TEST(UrlTest, ReadsTheFormsThatOtherClientsDo) {
