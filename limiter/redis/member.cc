@@ -284,7 +284,11 @@ Report Member::MakeReport(Instant now, bool leaves) {
     report.covered =
         FromSeconds(fallback_.share() * ToSeconds(now - answered_at_));
   }
-  if (need_.reading) report.corrections = drift_.Corrections(*need_.reading);
+  // A reading can be judged once there has been an answer since its call.
+  auto reading = std::exchange(earlier_reading_, need_.reading);
+  if (need_.reading && need_.reading->sent < answered_at_)
+    reading = need_.reading;
+  if (reading) report.corrections = drift_.Corrections(*reading);
 
   const bool claims = !leaves && Lacks();
   const Amounts turn = Turn();

@@ -105,6 +105,7 @@ class Member {
 
   Fallback fallback_;
   Drift drift_;
+  std::optional<QuotaSource::Reading> earlier_reading_;
 };
 
 }  // namespace limiter::redis::internal
