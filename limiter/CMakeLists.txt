@@ -58,7 +58,7 @@ if(LIMITER_INSTALL)
   # Headers go with their library; the program's own are not installed.
   set(left_out "cli|demo|job|sandbox|sim")
   foreach(part bodies client metrics redis)
-    if(NOT TARGET limiter::${part})
+    if(NOT TARGET limiter_${part})
       string(APPEND left_out "|${part}")
     endif()
   endforeach()

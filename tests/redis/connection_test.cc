@@ -211,6 +211,7 @@ TEST_F(RedisTest, AnIdleProcessGivesItsSliceToOneThatWaits) {
 TEST_F(RedisTest, IdleProcessesLeaveSlotsForOneThatNeedsThem) {
   const auto gates = JoinMany(8, {.max_in_flight = 4});
   std::vector<Admission> held;
+  held.reserve(gates.size());
   for (const Gate& gate : gates) held.push_back(gate->TryAcquire({}));
   EXPECT_THAT(std::ranges::count_if(held, &Admission::ok),
               AllOf(testing::Ge(1), testing::Le(3)));
