@@ -32,7 +32,8 @@ constexpr double ToSeconds(Duration duration) {
 // Saturates at zero and at kForever.
 constexpr Duration FromSeconds(double seconds) {
   if (seconds >= 9e9) return kForever;
-  return seconds > 0 ? Duration(static_cast<int64_t>(seconds * 1e9 + 0.5))
+  using Seconds = std::chrono::duration<double>;
+  return seconds > 0 ? std::chrono::round<Duration>(Seconds(seconds))
                      : Duration::zero();
 }
 

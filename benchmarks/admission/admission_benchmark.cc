@@ -23,8 +23,8 @@ constexpr Usage kUsage = {.input_tokens = 1'180, .output_tokens = 95};
 constexpr int64_t kPlenty = 1'000'000'000'000'000;
 constexpr int64_t kOneCall = 2'000;
 
-// Each contender limits requests and tokens to `per_minute`. Its Call() reserves
-// kCost and, if that is granted, settles at kUsage.
+// Each contender limits requests and tokens to `per_minute`. Its Call()
+// reserves kCost and, if that is granted, settles at kUsage.
 
 class Ours {
  public:
@@ -88,13 +88,15 @@ struct OursSettledLate : OursAsBuckets {
 };
 
 constexpr double kReserved = kCost.input_tokens + kCost.max_output_tokens;
-constexpr double kUnused = kReserved - kUsage.input_tokens - kUsage.output_tokens;
+constexpr double kUnused =
+    kReserved - kUsage.input_tokens - kUsage.output_tokens;
 
 #ifdef LIMITER_HAVE_FOLLY
 class Folly {
  public:
   explicit Folly(int64_t per_minute)
-      : requests_(static_cast<double>(per_minute) / 60, static_cast<double>(per_minute)),
+      : requests_(static_cast<double>(per_minute) / 60,
+                  static_cast<double>(per_minute)),
         tokens_(requests_.rate(), requests_.burst()) {}
 
   bool Call() {
@@ -114,13 +116,15 @@ class Folly {
 
 class Mutex {
  public:
-  explicit Mutex(int64_t per_minute) : limit_(static_cast<double>(per_minute)) {}
+  explicit Mutex(int64_t per_minute)
+      : limit_(static_cast<double>(per_minute)) {}
 
   bool Call() {
     const Instant now = std::chrono::steady_clock::now();
     {
       const std::lock_guard lock(mutex_);
-      const double refill = std::max(ToSeconds(now - time_), 0.0) * (limit_ / 60);
+      const double refill =
+          std::max(ToSeconds(now - time_), 0.0) * (limit_ / 60);
       time_ = std::max(time_, now);
       requests_ = std::min(requests_ + refill, limit_);
       tokens_ = std::min(tokens_ + refill, limit_);
@@ -176,7 +180,8 @@ void Latency(benchmark::State& state) {
   for (auto _ : state) {
     const Instant start = std::chrono::steady_clock::now();
     benchmark::DoNotOptimize(shared.Call());
-    samples.push_back(ToSeconds(std::chrono::steady_clock::now() - start) * 1e9);
+    samples.push_back(ToSeconds(std::chrono::steady_clock::now() - start) *
+                      1e9);
   }
   std::ranges::sort(samples);
   constexpr auto kMean = benchmark::Counter::kAvgThreads;

@@ -17,11 +17,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::unique_ptr<Limiter> OneCallEvery(Duration gap, std::shared_ptr<Clock> clock) {
-  auto gate = Limiter::Create({.limits = {{Dimension::kRequests, 1, gap, Enforcement::kBucket}},
-                               .ramp_up = false,
-                               .clock = std::move(clock)})
-                  .value();
+std::unique_ptr<Limiter> OneCallEvery(Duration gap,
+                                      std::shared_ptr<Clock> clock) {
+  auto gate =
+      Limiter::Create(
+          {.limits = {{Dimension::kRequests, 1, gap, Enforcement::kBucket}},
+           .ramp_up = false,
+           .clock = std::move(clock)})
+          .value();
   benchmark::DoNotOptimize(gate->TryAcquire({}).ok());
   return gate;
 }
@@ -30,7 +33,9 @@ std::unique_ptr<Limiter> OneCallEvery(Duration gap, std::shared_ptr<Clock> clock
 void JoinAndLeave(benchmark::State& state) {
   const auto clock = std::make_shared<ManualClock>();
   const auto gate = OneCallEvery(1ms, clock);
-  const auto join = [&] { gate->AcquireAsync({}, {.timeout = 1h}, [](Admission) {}); };
+  const auto join = [&] {
+    gate->AcquireAsync({}, {.timeout = 1h}, [](Admission) {});
+  };
   for (int64_t i = 0; i < state.range(0); ++i) join();
   for (auto _ : state) {
     join();
@@ -44,7 +49,8 @@ void JoinAndCancel(benchmark::State& state) {
   const auto clock = std::make_shared<ManualClock>();
   const auto gate = OneCallEvery(1ms, clock);
   const auto join = [&](const std::stop_source& stop) {
-    gate->AcquireAsync({}, {.timeout = 1h, .stop = stop.get_token()}, [](Admission) {});
+    gate->AcquireAsync({}, {.timeout = 1h, .stop = stop.get_token()},
+                       [](Admission) {});
   };
   std::vector<std::stop_source> stops(state.range(0));
   for (const std::stop_source& stop : stops) join(stop);

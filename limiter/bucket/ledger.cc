@@ -44,7 +44,8 @@ PageRef Ledger::Load(Workspace& work) const {
     const Page& page = *pool_.At(seen.index());
     std::array<int64_t, kTabWords> tab = {};
     for (size_t i = 0; i < kTabWords; ++i) {
-      tab[i] = static_cast<int64_t>(page.words[i].load(std::memory_order_acquire));
+      tab[i] =
+          static_cast<int64_t>(page.words[i].load(std::memory_order_acquire));
     }
     ChainReader reader(page.next.load(std::memory_order_acquire));
     Terms terms;
@@ -58,10 +59,11 @@ PageRef Ledger::Load(Workspace& work) const {
 
     // The clock is read after the tab, so no take on it is later than `now`.
     const Instant now = clock_.Now();
-    work.books.Fold({Lower(tab[kTakenAndEnded]), Upper(tab[kTakenAndEnded]),
-                     Lower(tab[kServedAndUnknown]), Upper(tab[kServedAndUnknown]),
-                     tab[kTokens], tab[kInput], tab[kOutput], tab[kReservedOutput]},
-                    std::min(now, terms.stamp.time + lag_));
+    work.books.Fold(
+        {Lower(tab[kTakenAndEnded]), Upper(tab[kTakenAndEnded]),
+         Lower(tab[kServedAndUnknown]), Upper(tab[kServedAndUnknown]),
+         tab[kTokens], tab[kInput], tab[kOutput], tab[kReservedOutput]},
+        std::min(now, terms.stamp.time + lag_));
     work.books.Advance(now);
     work.ledger = id_;
     work.version = seen.word();

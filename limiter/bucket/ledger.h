@@ -134,11 +134,12 @@ class Ledger {
   }
 
   static bool IsBeforeEnd(Instant now, const Page& terms) {
-    return now.time_since_epoch().count() < Term(terms, offsetof(Terms, takes_until));
+    return now.time_since_epoch().count() <
+           Term(terms, offsetof(Terms, takes_until));
   }
 
-  // Runs `edit(add, terms)`, which must call `add(word, amount)` for each word of
-  // the new tab and gets the sum back. Publishes the tab if it returns true.
+  // Runs `edit(add, terms)`, which must call `add(word, amount)` for each word
+  // of the new tab and gets the sum back. Publishes the tab if it returns true.
   template <typename Edit>
   Attempt UpdateTab(Workspace& work, Edit edit);
 
@@ -206,7 +207,8 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline Ledger::Attempt Ledger::TakeOnTab(
         !fits(taken - Upper(counts), offsetof(Room, slots)) ||
         !fits(add(kTokens, charge.tokens), offsetof(Room, tokens)) ||
         !fits(add(kInput, charge.input_tokens), offsetof(Room, input_tokens)) ||
-        !fits(add(kOutput, charge.output_tokens), offsetof(Room, output_tokens))) {
+        !fits(add(kOutput, charge.output_tokens),
+              offsetof(Room, output_tokens))) {
       return false;
     }
     add(kReservedOutput, charge.output_tokens);
@@ -229,7 +231,8 @@ ABSL_ATTRIBUTE_ALWAYS_INLINE inline Ledger::Attempt Ledger::SettleOnTab(
     add(kServedAndUnknown, (ending != Ending::kUnknown ? 1 : 0) +
                                (ending != Ending::kServed ? kUpperCount : 0));
     const int64_t first = Term(terms, offsetof(Terms, settles_from));
-    return taken.order >= static_cast<uint64_t>(first) && IsBeforeEnd(now, terms);
+    return taken.order >= static_cast<uint64_t>(first) &&
+           IsBeforeEnd(now, terms);
   });
 }
 

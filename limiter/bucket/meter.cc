@@ -39,7 +39,8 @@ Limit Meter::limit() const {
   if (!spec_.refills) return limit;
   if (spec_.rate.period != limit.window) {
     limit.amount = Whole(Real(limit.amount) * ToSeconds(limit.window) /
-                             ToSeconds(spec_.rate.period) + 0.5);
+                             ToSeconds(spec_.rate.period) +
+                         0.5);
   }
   limit.enforcement = Enforcement::kBucket;
   if (spec_.capacity != limit.amount) limit.burst = spec_.capacity;

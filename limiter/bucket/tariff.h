@@ -60,7 +60,8 @@ class Tariff {
     const int64_t headroom = headroom_.load(std::memory_order_relaxed);
     return charging_.output == Charging::Output::kAsGenerated ||
            headroom - least_headroom_ >= kSinkSteps ||
-           (usage.input_tokens - estimated_input) * kOne > headroom * estimated_input;
+           (usage.input_tokens - estimated_input) * kOne >
+               headroom * estimated_input;
   }
 
   bool refunds() const { return refunds_; }

@@ -57,7 +57,8 @@ class Core : public std::enable_shared_from_this<Core> {
   void Enqueue(std::unique_ptr<Waiter> waiter, const Wait& wait);
   std::optional<Refusal> Peek(const Cost& cost, Priority priority);
 
-  // The end of a call, after which the core may be gone. Settle() is inline too.
+  // The end of a call, after which the core may be gone. Settle() is inline
+  // too.
   void Settle(const Call& call, const Usage& usage);
   void Drop(const Call& call, bool served);
   void Cancel(const Call& call);
@@ -88,7 +89,8 @@ class Core : public std::enable_shared_from_this<Core> {
   bool AcquireOffTab(const Cost& cost, Priority priority, Instant now,
                      Ledger::Attempt attempt, Call& call);
   Ledger::Attempt SettleOnTab(const Call& call, const Usage& usage);
-  void SettleOffTab(const Call& call, const Usage& usage, Ledger::Attempt attempt);
+  void SettleOffTab(const Call& call, const Usage& usage,
+                    Ledger::Attempt attempt);
   void End(const Call& call, const Settlement& settlement,
            const Amounts& withheld = {});
   static Refusal RefusalOf(const Ruling& ruling, Instant now);

@@ -81,7 +81,8 @@ inline Admission Core::TryAcquire(const Cost& cost, Priority priority) {
   if (ABSL_PREDICT_TRUE(IsValid(cost) && priority == Priority::kInteractive)) {
     const Amounts charge = tariff_.Upfront(cost);
     Stamp taken;
-    attempt = ledger_.TakeOnTab(charge, Spend::kAnything, now, ThreadWorkspace(), taken);
+    attempt = ledger_.TakeOnTab(charge, Spend::kAnything, now,
+                                ThreadWorkspace(), taken);
     if (ABSL_PREDICT_TRUE(attempt == Attempt::kDone)) {
       return Admit(CallOf(cost, charge, taken, now));
     }
@@ -89,14 +90,17 @@ inline Admission Core::TryAcquire(const Cost& cost, Priority priority) {
   return TryOffTab(cost, priority, now, attempt);
 }
 
-ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost, Priority priority,
-                                                  Instant now, Attempt attempt) {
+ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost,
+                                                  Priority priority,
+                                                  Instant now,
+                                                  Attempt attempt) {
   if (!IsValid(cost)) return Admission(InvalidCall(Validate(cost)));
   Workspace& work = ThreadWorkspace();
   const Demand demand = {tariff_.Upfront(cost), tariff_.Least(cost), priority};
   Stamp taken;
   if (Ledger::Persist(attempt, [&] {
-        return ledger_.TakeOnTab(demand.charge, Spend::kAnything, now, work, taken);
+        return ledger_.TakeOnTab(demand.charge, Spend::kAnything, now, work,
+                                 taken);
       })) {
     return Admit(CallOf(cost, demand.charge, taken, now));
   }
@@ -110,7 +114,8 @@ ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost, Priority pri
       books != nullptr && may_refuse(*books, latest)) {
     const Ruling ruling = books->Check(demand);
     if (ruling.ready > std::max(latest, books->now())) {
-      return {std::in_place, [&] { return RefusalOf(ruling, std::max(now, books->now())); }};
+      return {std::in_place,
+              [&] { return RefusalOf(ruling, std::max(now, books->now())); }};
     }
   }
 
@@ -129,15 +134,17 @@ ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost, Priority pri
   return TryLocked(cost, priority);
 }
 
-inline bool Core::AcquireIfFree(const Cost& cost, const Wait& wait, Call& call) {
-  if (ABSL_PREDICT_FALSE(!IsValid(cost) || wait.stop.stop_requested())) return false;
+inline bool Core::AcquireIfFree(const Cost& cost, const Wait& wait,
+                                Call& call) {
+  if (ABSL_PREDICT_FALSE(!IsValid(cost) || wait.stop.stop_requested()))
+    return false;
   const Instant now = coarse_.Now();
   const Amounts charge = tariff_.Upfront(cost);
   Stamp taken;
-  const Attempt attempt =
-      wait.priority == Priority::kInteractive
-          ? ledger_.TakeOnTab(charge, Spend::kProvenOnly, now, ThreadWorkspace(), taken)
-          : Attempt::kNotCovered;
+  const Attempt attempt = wait.priority == Priority::kInteractive
+                              ? ledger_.TakeOnTab(charge, Spend::kProvenOnly,
+                                                  now, ThreadWorkspace(), taken)
+                              : Attempt::kNotCovered;
   if (ABSL_PREDICT_FALSE(attempt != Attempt::kDone)) {
     return AcquireOffTab(cost, wait.priority, now, attempt, call);
   }
@@ -145,15 +152,19 @@ inline bool Core::AcquireIfFree(const Cost& cost, const Wait& wait, Call& call) 
   return true;
 }
 
-ABSL_ATTRIBUTE_NOINLINE bool Core::AcquireOffTab(const Cost& cost, Priority priority, Instant now,
+ABSL_ATTRIBUTE_NOINLINE bool Core::AcquireOffTab(const Cost& cost,
+                                                 Priority priority, Instant now,
                                                  Attempt attempt, Call& call) {
   Workspace& work = ThreadWorkspace();
   const Demand demand = {tariff_.Upfront(cost), tariff_.Least(cost), priority};
   Stamp taken;
   const bool admitted =
-      Ledger::Persist(attempt, [&] {
-        return ledger_.TakeOnTab(demand.charge, Spend::kProvenOnly, now, work, taken);
-      }) ||
+      Ledger::Persist(attempt,
+                      [&] {
+                        return ledger_.TakeOnTab(demand.charge,
+                                                 Spend::kProvenOnly, now, work,
+                                                 taken);
+                      }) ||
       ledger_.Update(work, [&](Books& books) {
         if (books.rules().closed || books.Check(demand).ready > books.now() ||
             !books.IsProven(demand.charge)) {
@@ -172,7 +183,8 @@ inline Attempt Core::SettleOnTab(const Call& call, const Usage& usage) {
   const bool grows =
       std::max({change.tokens, change.input_tokens, change.output_tokens}) > 0;
   return ledger_.SettleOnTab(call.taken, change, reserved, Ending::kServed,
-                             grows ? coarse_.Now() : Instant::min(), ThreadWorkspace());
+                             grows ? coarse_.Now() : Instant::min(),
+                             ThreadWorkspace());
 }
 
 inline void Core::Settle(const Call& call, const Usage& usage) {
@@ -181,11 +193,15 @@ inline void Core::Settle(const Call& call, const Usage& usage) {
     tariff_.Learn(call.estimated_input, call.choices, usage);
   }
   const Attempt attempt = SettleOnTab(call, usage);
-  if (ABSL_PREDICT_FALSE(attempt != Attempt::kDone)) SettleOffTab(call, usage, attempt);
+  if (ABSL_PREDICT_FALSE(attempt != Attempt::kDone))
+    SettleOffTab(call, usage, attempt);
 }
 
-ABSL_ATTRIBUTE_NOINLINE void Core::SettleOffTab(const Call& call, const Usage& usage, Attempt attempt) {
-  if (Ledger::Persist(attempt, [&] { return SettleOnTab(call, usage); })) return;
+ABSL_ATTRIBUTE_NOINLINE void Core::SettleOffTab(const Call& call,
+                                                const Usage& usage,
+                                                Attempt attempt) {
+  if (Ledger::Persist(attempt, [&] { return SettleOnTab(call, usage); }))
+    return;
   const int64_t reserved = call.charge.output_tokens;
   End(call,
       {.taken = call.taken,
@@ -200,10 +216,12 @@ ABSL_ATTRIBUTE_NOINLINE void Core::Drop(const Call& call, bool served) {
   const Ending ending = served ? Ending::kServedUsageUnknown : Ending::kUnknown;
   const int64_t reserved = call.charge.output_tokens;
   const auto on_tab = [&] {
-    return ledger_.SettleOnTab(call.taken, {}, reserved, ending, Instant::min(), ThreadWorkspace());
+    return ledger_.SettleOnTab(call.taken, {}, reserved, ending, Instant::min(),
+                               ThreadWorkspace());
   };
   if (Ledger::Persist(on_tab(), on_tab)) return;
-  End(call, {.taken = call.taken, .ending = ending, .reserved_output = reserved});
+  End(call,
+      {.taken = call.taken, .ending = ending, .reserved_output = reserved});
 }
 
 void Core::Cancel(const Call& call) {
@@ -232,18 +250,21 @@ void Core::End(const Call& call, const Settlement& settlement,
 
 namespace limiter {
 
-[[gnu::flatten]] Admission Limiter::TryAcquire(const Cost& cost, Priority priority) {
+[[gnu::flatten]] Admission Limiter::TryAcquire(const Cost& cost,
+                                               Priority priority) {
   return core_->TryAcquire(cost, priority);
 }
 
-[[gnu::flatten]] Admission Limiter::Acquire(const Cost& cost, const Wait& wait) {
+[[gnu::flatten]] Admission Limiter::Acquire(const Cost& cost,
+                                            const Wait& wait) {
   internal::Call call;
   if (core_->AcquireIfFree(cost, wait, call)) return core_->Admit(call);
   return AcquireQueued(cost, wait);
 }
 
-[[gnu::flatten]] void Limiter::AcquireAsync(const Cost& cost, const Wait& wait,
-                           absl::AnyInvocable<void(Admission)> done) {
+[[gnu::flatten]] void Limiter::AcquireAsync(
+    const Cost& cost, const Wait& wait,
+    absl::AnyInvocable<void(Admission)> done) {
   internal::Call call;
   if (core_->AcquireIfFree(cost, wait, call)) return done(core_->Admit(call));
   AcquireQueued(cost, wait, std::move(done));

@@ -55,7 +55,8 @@ Admission Core::TryLocked(const Cost& cost, Priority priority) {
   }
   breaker_.OnAdmitted(taken.time);
   queue_.OnAdmitted(priority, turn.books().Weight(demand.charge));
-  return Admission(Permit(this, {taken, taken.time, demand.charge, cost.input_tokens, cost.choices}));
+  return Admission(Permit(this, {taken, taken.time, demand.charge,
+                                 cost.input_tokens, cost.choices}));
 }
 
 std::optional<Refusal> Core::Peek(const Cost& cost, Priority priority) {
@@ -176,7 +177,8 @@ void Core::Dispatch(Turn& turn) {
 Instant Core::AdmitNext(Waiter& waiter, Turn& turn) {
   Demand demand = DemandOf(waiter.costs, waiter.priority);
   const bool has_waited = waiter.id != turn.newcomer;
-  const Instant turn_comes = has_waited ? capacity_.ramp().next_departure() : Instant();
+  const Instant turn_comes =
+      has_waited ? capacity_.ramp().next_departure() : Instant();
   demand.due = queue_.BackgroundIsDue(WeighBy(turn.books()));
   Ruling ruling;
   Stamp taken;

@@ -10,8 +10,8 @@
 #include "limiter/bucket/books.h"
 #include "limiter/bucket/call.h"
 #include "limiter/clock.h"
+#include "limiter/feedback/header_limits.h"
 #include "limiter/feedback/history.h"
-#include "limiter/feedback/mirror.h"
 #include "limiter/feedback/ramp.h"
 #include "limiter/feedback/rate_finder.h"
 #include "limiter/options.h"
@@ -38,7 +38,7 @@ class Capacity {
   void OnEnded(const Call& call, const Amounts& correction,
                const Amounts& withheld);
 
-  // Any reply but a 429, or the second report of one.
+  // Any reply but a 429.
   void OnHeaders(const Call& call, const Signal& signal, const Books& books);
 
   // A 429, once its call has ended. Returns when sending may resume.
@@ -58,46 +58,42 @@ class Capacity {
   Ramp& ramp() { return ramp_; }
   int64_t episodes() const { return episodes_; }
   // Headers of calls sent before this are out of date.
-  Instant latest_headers() const { return latest_sent_; }
+  Instant latest_headers() const { return headers_.latest().time; }
 
  private:
-  // Returns the mirror that had too little for a refused call, if there is one.
-  Mirror* ReadReports(const Call& call, const Signal& signal, bool refused,
-                      const Books& books);
-  Mirror* MirrorFor(Dimension dimension, const LimitReport& report,
-                    const Call& call, Instant now);
-  // Returns whether the call could ever fit a limit that an error states.
-  bool OnStatedLimit(const Call& call, const Limit& limit, Instant now);
-  Mirror& Place(Dimension dimension, Duration window, int64_t amount);
-  void CreditGiven(const Mirror& mirror, int64_t rise, const Books& books);
-  bool Refills(Duration window) const;
+  struct Episode {
+    uint64_t order = 0;  // Only a later call can start the next one.
+    int64_t accepted_calls = 0;
+    Duration own_pause = Duration::zero();
+    bool is_finders = false;  // Headers did not explain it.
+  };
+
+  HeaderLimits::Findings ReadHeaders(const HeaderLimits::Reply& reply,
+                                     const Books& books);
+  void StartEpisode(const Books& books);
+  MeterPlan PlanGiven(Limit limit, const Books& books) const;
   // The tightest stated limit of `dimension` on a window of up to a minute, per
   // second. Infinite if there is none.
   double Ceiling(Dimension dimension) const;
   MeterSpec WithMargin(MeterSpec spec) const;
 
   const Provider provider_;
-  const Duration transit_;
+  const bool allows_for_transit_;
   const Duration lag_;
   std::vector<Limit> given_;
   bool changed_ = true;
 
   History history_;
   Ramp ramp_;
+  HeaderLimits headers_;
   RateFinder finder_;
-  std::vector<Mirror> mirrors_;
-  Instant latest_sent_;
-  uint64_t mirrored_order_ = 0;
-  // Output that the given limits were charged for and may not have been used,
-  // less what the headers have shown to be refunded.
+  // Output that the given limits were charged for and the server may not have
+  // kept, and what headers have since shown that it did not.
   Amounts withheld_ = {};
-  std::vector<std::pair<MeterKey, int64_t>> credits_;
+  Amounts shown_refunded_ = {};
 
   int64_t episodes_ = 0;
-  uint64_t episode_order_ = 0;  // Only a later call can start the next one.
-  int64_t accepted_at_episode_ = 0;
-  bool finder_has_episode_ = false;
-  Duration own_pause_ = Duration::zero();
+  Episode episode_;
   Instant resume_;
 };
 

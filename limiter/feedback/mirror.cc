@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cmath>
 #include <utility>
-#include "limiter/feedback/tune.h"
 
 #include "limiter/bucket/amounts.h"
 
@@ -18,8 +17,10 @@ constexpr Duration kCertainFor = 10min;
 // A limit on a long window could hold calls for days on one header's word.
 constexpr Duration kTrustedFor = 1h;
 
-KNOB(kStaleAfter, 45);
-KNOB(kStaleDoubling, 20);
+// In a crowd only our own calls bring news. When they have brought none for
+// this long the others may have finished, so the pace starts to double.
+constexpr Duration kStaleAfter = 45s;
+constexpr double kStaleDoublingSeconds = 20;
 
 }  // namespace
 
@@ -30,6 +31,7 @@ void Mirror::SetAmount(int64_t amount, bool certain, Instant now) {
   if (std::exchange(amount_, amount) != amount) neighbours_.ForgetReadings();
   certain_ = certain;
   confirmed_at_ = now;
+  doubt_at_ = now + kCertainFor;
 }
 
 BucketModel Mirror::Model() const {
@@ -73,22 +75,25 @@ double Mirror::LevelNow(const Books& books, const History& history) const {
   return RangeNow(full, books.now(), history).least;
 }
 
+// In a crowd the level is not the server's, but what we have saved at our pace.
+bool Mirror::JoinCrowd(const Books& books) {
+  // A first impression is enough only when there is a backlog to hold back.
+  const bool may = refills_ && (neighbours_.measured() || books.rules().closed);
+  const std::optional<double> pace =
+      may ? neighbours_.PaceInCrowd(Model()) : std::nullopt;
+  if (pace && !pace_) new_level_ = 0;
+  pace_ = pace;
+  quicken_at_ = pace ? books.now() + kStaleAfter : kNever;
+  return pace.has_value();
+}
+
 int64_t Mirror::OnReport(const Report& report, const Books& books,
                          const History& history) {
   const Reading reading = {report.sent, Real(report.remaining),
                            report.refused ? 0 : Real(report.charge)};
   const double rounding = Real(report.rounding);
-  const bool was_paced = pace_.has_value();
   if (refills_) neighbours_.OnReading(reading, rounding, Model(), history);
-  // A first impression is enough only when there is a backlog to hold back.
-  const bool may_pace = refills_ && (neighbours_.measured() || books.rules().closed);
-  pace_ = may_pace ? neighbours_.PaceInCrowd(Model()) : std::nullopt;
-  quicken_at_ = pace_ ? books.now() + FromSeconds(kStaleAfter) : kNever;
-  if (pace_) {
-    // The level is now what we have saved at our own pace.
-    if (!was_paced) new_level_ = 0;
-    return 0;
-  }
+  if (JoinCrowd(books)) return 0;
 
   const Range range = RangeNow(reading, books.now(), history);
   const double before = LevelNow(books, history);
@@ -113,25 +118,29 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   return Whole(std::max(level - before, 0.0));
 }
 
-void Mirror::OnRefused(bool new_episode, const Books& books) {
-  const BucketModel model = Model();
-  if (!refills_) {
-    if (last_made_whole_ && books.now() - *last_made_whole_ < key_.window / 6) {
-      trusts_reset_ = false;
-    }
-    return;
+void Mirror::OnRefused(bool new_episode, Instant now) {
+  if (refills_ && new_episode) neighbours_.OnSurprise(Model());
+  // Some servers' reset is only when the oldest call expires.
+  if (last_made_whole_ && now - *last_made_whole_ < key_.window / 6) {
+    trusts_reset_ = false;
   }
-  if (new_episode) neighbours_.OnSurprise(model);
 }
 
 bool Mirror::Review(const Books& books, const History& history) {
   const Instant now = books.now();
   if (now < review_at()) return false;
-  certain_ &= now < confirmed_at_ + kCertainFor;
+  if (now >= doubt_at_) {
+    certain_ = false;
+    doubt_at_ = now + kCertainFor;
+    // A limit that only errors tell of may have been raised since.
+    const bool untold =
+        history.BookedSince(confirmed_at_ + 1min, Dimension::kRequests) >= 10;
+    expired_ =
+        untold || (key_.window > 1min && now >= confirmed_at_ + kTrustedFor);
+  }
   if (now >= quicken_at_) {
-    // Only our own calls bring news, and the others may have finished.
     const double steps = 1 + ToSeconds(now - quicken_at_);
-    pace_ = std::min(*pace_ * std::exp2(steps / kStaleDoubling),
+    pace_ = std::min(*pace_ * std::exp2(steps / kStaleDoublingSeconds),
                      Model().per_second);
     quicken_at_ = pace_ < Model().per_second ? now + 1s : kNever;
   }
@@ -146,12 +155,7 @@ bool Mirror::Review(const Books& books, const History& history) {
 }
 
 Instant Mirror::review_at() const {
-  return std::min({certain_ ? confirmed_at_ + kCertainFor : kNever, whole_at_,
-                   quicken_at_, expires_at()});
-}
-
-Instant Mirror::expires_at() const {
-  return key_.window > 1min ? confirmed_at_ + kTrustedFor : kNever;
+  return std::min({doubt_at_, whole_at_, quicken_at_});
 }
 
 MeterPlan Mirror::TakePlan() {

@@ -45,18 +45,19 @@ class Mirror {
                    const History& history);
 
   // This limit refused a call.
-  void OnRefused(bool new_episode, const Books& books);
+  void OnRefused(bool new_episode, Instant now);
 
   // Does what is due by now. Returns whether the plan has changed.
   bool Review(const Books& books, const History& history);
   Instant review_at() const;
-  // When to forget it, unless a reply confirms it first.
-  Instant expires_at() const;
+  // No reply has confirmed it for so long that it is better forgotten.
+  bool expired() const { return expired_; }
 
   // Hands over any change of level, once.
   MeterPlan TakePlan();
 
  private:
+  bool JoinCrowd(const Books& books);
   BucketModel Model() const;
   Range RangeNow(const Reading& reading, Instant now,
                  const History& history) const;
@@ -67,7 +68,9 @@ class Mirror {
   int64_t amount_ = 1;
   bool refills_ = false;
   Instant confirmed_at_;
+  Instant doubt_at_ = kNever;
   bool certain_ = false;
+  bool expired_ = false;
   RefillEvidence evidence_;
   Neighbours neighbours_;
   std::optional<double> pace_;  // Per second, while in a crowd.

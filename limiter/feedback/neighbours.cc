@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "limiter/bucket/amounts.h"
-#include "limiter/feedback/tune.h"
 
 namespace limiter::internal {
 namespace {
@@ -15,30 +14,31 @@ using namespace std::chrono_literals;
 constexpr Duration kSpacing = 1s;
 // Drain is measured over each of these: to notice it soon, and to see it well.
 constexpr Duration kBaselines[] = {3s, 10s, 40s};
-KNOB(kPeakSeconds, 200);
 // Of our own use: what estimates that are not yet settled could explain.
-KNOB(kEstimateError, 0.03);
-// The guard is built from this part of the refill, up to a part of the bucket.
-KNOB(kGuardSaving, 0.008);
-KNOB(kLargestGuard, 0.6);
-KNOB(kSurpriseGuard, 0.03);
-KNOB(kLeastShare, 0.02);
-KNOB(kShortfallGuard, 0.03);
-KNOB(kGuardSeconds, 600);
-KNOB(kShareSeconds, 80);
-KNOB(kCrowdShare, 0.45);
-KNOB(kCrowdPeak, 0.6);
-KNOB(kCrowdSeconds, 12);
-KNOB(kCrowdGuard, 0.005);
-KNOB(kFairPull, 0.3);
-KNOB(kFairShare, 0.1);
-KNOB(kFirstLack, 0.02);
-KNOB(kFirstCrowd, 0.5);
-KNOB(kLargeSaving, 0.6);
-KNOB(kMostSaving, 0.12);
-KNOB(kSurpriseCall, 0.5);
-KNOB(kSmallCall, 0.03);
-KNOB(kSlowest, 0.3);
+constexpr double kEstimateError = 0.03;
+
+// How long each is remembered, in seconds.
+constexpr double kPeakSeconds = 200;
+constexpr double kShareSeconds = 50;
+constexpr double kGuardSeconds = 600;
+
+// The guard, as parts of the bucket: the most, and what one surprise adds.
+constexpr double kLargestGuard = 0.6;
+constexpr double kSurpriseGuard = 0.03;
+// Beside neighbours it is built up from a part of the refill. In a crowd that
+// grows with the size of calls, since a few large ones can empty the bucket.
+constexpr double kLeastSaving = 0.004;
+constexpr double kMostSaving = 0.12;
+
+// A crowd has drained this much of the refill, and leaves us less than this.
+constexpr double kCrowdPeak = 0.6;
+constexpr double kCrowdShare = 0.45;
+// It spends or restores the level in this many seconds. That must be longer
+// than headers take to come, or it overshoots.
+constexpr double kCrowdSeconds = 12;
+// Pulling every share a little toward the same one evens them out.
+constexpr double kFairShare = 0.1;
+constexpr double kFairPull = 0.3;
 
 double Booked(const History& history, Instant from, Instant to, Dimension d) {
   return history.BookedSince(from + 1ns, d) - history.BookedSince(to + 1ns, d);
@@ -102,14 +102,11 @@ void Neighbours::Measure(const Reading& reading, double rounding,
       std::max(ToSeconds(reading.sent - readings_.back().sent), 0.0);
   peak_ = std::max(std::min(drain, bucket.per_second),
                    peak_ * std::exp(-seconds / kPeakSeconds));
-  // Large calls that fall together can empty the bucket, so need more guard.
   largest_ =
       std::max(reading.own, largest_ * std::exp(-seconds / kGuardSeconds));
+  const double size = PaceInCrowd(bucket) ? largest_ / bucket.capacity : 0;
   const double saving =
-      PaceInCrowd(bucket)
-          ? std::clamp(kLargeSaving * (largest_ / bucket.capacity - kSmallCall), kGuardSaving,
-                       kMostSaving)
-          : kGuardSaving;
+      std::clamp(0.6 * (size - 0.03), kLeastSaving, kMostSaving);
   guard_ = peak_ > 0.1 * bucket.per_second
                ? guard_ + saving * bucket.per_second * seconds
                : guard_ * std::exp(-seconds / kGuardSeconds);
@@ -117,37 +114,34 @@ void Neighbours::Measure(const Reading& reading, double rounding,
 }
 
 void Neighbours::OnSurprise(const BucketModel& bucket) {
-  guard_ = std::min(guard_ + std::max(kSurpriseGuard * bucket.capacity, PaceInCrowd(bucket) ? kSurpriseCall * largest_ : 0),
+  const double calls = PaceInCrowd(bucket) ? largest_ / 2 : 0;
+  guard_ = std::min(guard_ + std::max(kSurpriseGuard * bucket.capacity, calls),
                     kLargestGuard * bucket.capacity);
 }
 
 void Neighbours::OnShortfall(double amount, const BucketModel& bucket) {
-  guard_ =
-      std::max(guard_, std::min(amount, kShortfallGuard * bucket.capacity));
-}
-
-double Neighbours::OwnShare() const {
-  return everyones_ > std::max(ours_, 0.0)
-             ? std::max(ours_ / everyones_, kLeastShare)
-             : 1;
+  guard_ = std::max(guard_, std::min(amount, kSurpriseGuard * bucket.capacity));
 }
 
 double Neighbours::RefillLeft(const BucketModel& bucket) const {
-  return std::max(bucket.per_second - peak_, 0.4 * bucket.per_second);
+  // Any less, and it is a crowd.
+  return std::max(bucket.per_second - peak_,
+                  (1 - kCrowdPeak) * bucket.per_second);
 }
 
 std::optional<double> Neighbours::PaceInCrowd(const BucketModel& bucket) const {
-  const double share = OwnShare();
-  const bool crowded =
-      measured_ ? share < kCrowdShare && peak_ > kCrowdPeak * bucket.per_second
-                : share < kFirstCrowd &&
-                      everyones_ - ours_ > kFirstLack * bucket.capacity;
-  if (!crowded) return std::nullopt;
+  const bool others_are_busy =
+      measured_ ? peak_ > kCrowdPeak * bucket.per_second
+                : everyones_ - ours_ > 0.02 * bucket.capacity;
+  if (!others_are_busy || everyones_ <= 0 ||
+      ours_ >= kCrowdShare * everyones_) {
+    return std::nullopt;
+  }
   // If each takes its share of this total, the level settles at the guard.
-  const double spare = latest_.level - guard_ - kCrowdGuard * bucket.capacity;
+  const double spare = latest_.level - guard_ - 0.003 * bucket.capacity;
   const double total = std::max(bucket.per_second + spare / kCrowdSeconds,
-                                kSlowest * bucket.per_second);
-  // Pulling every share a little toward the same one evens them out.
+                                bucket.per_second / 3);
+  const double share = std::max(ours_ / everyones_, 0.0);
   return std::lerp(share, kFairShare, measured_ ? kFairPull : 0.5) * total;
 }
 

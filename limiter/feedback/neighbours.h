@@ -37,12 +37,12 @@ class Neighbours {
   // When others use most of the key, they may all see the same spare quota and
   // go for it together. Then this is our part of it, as a rate per second.
   std::optional<double> PaceInCrowd(const BucketModel& bucket) const;
+  // Whether that rests on more than a first impression.
   bool measured() const { return measured_; }
 
  private:
   void Measure(const Reading& reading, double rounding,
                const BucketModel& bucket, const History& history);
-  double OwnShare() const;
 
   std::vector<Reading> readings_;  // A second or more apart.
   Reading latest_;

@@ -3,25 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
-#include "limiter/feedback/tune.h"
-
 namespace limiter::internal {
 namespace {
 
-KNOB(kFirstCalls, 2);
-KNOB(kMostCalls, 100'000);
-// Eight limiters that start together, each told the whole limit, stay inside
-// it.
-KNOB(kFirstShare, 0.04);
-// At this pace, about as many calls are refused as are sent in one round trip.
-KNOB(kFastestShareGrowth, 0.2);
-KNOB(kShareDoubling, 3);
-KNOB(kCallDoubling, 5);
-KNOB(kCallGrowth, 2);
-KNOB(kShareGrowth, 1.0 / 60);
-KNOB(kAnsweredGrowth, 0.7);
-KNOB(kLongestGap, 0.1);
-KNOB(kShareOffset, 1);
+// With no limit known: calls in flight, how many more each second at first, and
+// the seconds in which that doubles.
+constexpr double kFirstCalls = 2;
+constexpr double kCallGrowth = 2;
+constexpr double kCallDoubling = 5;
+constexpr double kMostCalls = 100'000;
+
+// With one known. Eight limiters that start together, each told the whole
+// limit, see each other in their headers before they have used it up.
+constexpr double kFirstShare = 0.04;
+constexpr double kShareDoubling = 3;
+// Calls are refused for one round trip before we hear of it. At this share of a
+// limit each second, that is one or two.
+constexpr double kFastestShareGrowth = 0.2;
+// A large call needs no long gap after it, being one refusal at worst.
+constexpr double kLongestGapSeconds = 0.1;
 
 }  // namespace
 
@@ -42,10 +42,8 @@ double Ramp::CallGrowth() const {
 }
 
 double Ramp::ShareGrowth() const {
-  return std::min(kShareGrowth * (std::exp2(seconds_held_ / kShareDoubling) -
-                                  kShareOffset) +
-                      kAnsweredGrowth * answered_share_,
-                  kFastestShareGrowth);
+  const double with_time = (std::exp2(seconds_held_ / kShareDoubling) - 1) / 60;
+  return std::min(with_time + 0.7 * answered_share_, kFastestShareGrowth);
 }
 
 void Ramp::Advance(const Books& books, bool blind, Books::Rules& rules) {
@@ -89,7 +87,7 @@ void Ramp::OnDeparture(const Amounts& charge, const Books& books) {
   // A little slack, so that high rates do not need a timer for each call.
   constexpr Duration kSlack = std::chrono::milliseconds(5);
   next_departure_ = std::max(next_departure_, books.now() - kSlack) +
-                    FromSeconds(std::min(seconds, kLongestGap));
+                    FromSeconds(std::min(seconds, kLongestGapSeconds));
 }
 
 Instant Ramp::Hold(const Amounts& charge, const Books& books) {
@@ -98,7 +96,7 @@ Instant Ramp::Hold(const Amounts& charge, const Books& books) {
   const double seconds =
       blind_ ? (calls - calls_) / CallGrowth()
              : (books.ShareInUse(charge) - share_) / (ShareGrowth() + 1.0 / 60);
-  // The pace quickens meanwhile, so a long wait is taken in steps.
+  // Refill helps too and the pace quickens, so a long wait is taken in steps.
   return now_ + FromSeconds(std::clamp(seconds, 1e-4, 0.5));
 }
 

@@ -5,14 +5,13 @@
 #include <cmath>
 #include <limits>
 
-#include "limiter/feedback/tune.h"
-
 namespace limiter::internal {
 namespace {
 
-// Of the amount between two points: for estimates that are not yet settled.
-KNOB(kFitNoise, 0.01);
-KNOB(kFitCalls, 0.3);
+// Estimates that are not yet settled blur the amount between two points, by a
+// part of it and a part of one call.
+constexpr double kFitNoise = 0.01;
+constexpr double kFitCalls = 0.3;
 
 // How much of the refused call's charge the server still had.
 struct Left {

@@ -20,6 +20,9 @@ struct RefusalPoint {
 
 // Per second.
 struct RateFit {
+  double middle() const { return (least + most) / 2; }
+  bool sharp() const { return most < 1.25 * least; }
+
   double least = 0;
   double most = 0;
   // The calls accepted over the baseline, and the points that agree.

@@ -21,10 +21,12 @@ std::string ErrorOf(Options options) {
 }
 
 TEST(OptionsTest, AnErrorNamesTheValue) {
-  EXPECT_THAT(ErrorOf({.tokens_per_minute = -5}), HasSubstr("-5 tokens per minute"));
+  EXPECT_THAT(ErrorOf({.tokens_per_minute = -5}),
+              HasSubstr("-5 tokens per minute"));
   EXPECT_THAT(ErrorOf({.requests_per_minute = 0}), HasSubstr("0 requests"));
   EXPECT_THAT(ErrorOf({.max_in_flight = 0}), HasSubstr("max_in_flight is 0"));
-  EXPECT_THAT(ErrorOf({.headroom = std::nan("")}), HasSubstr("headroom is nan"));
+  EXPECT_THAT(ErrorOf({.headroom = std::nan("")}),
+              HasSubstr("headroom is nan"));
   EXPECT_THAT(ErrorOf({.clock = nullptr}), HasSubstr("clock"));
   EXPECT_THAT(ErrorOf({.tokens_per_minute = 7, .limits = {BucketOf(9)}}),
               HasSubstr("7 tokens per minute and 9 tokens per minute"));
@@ -66,7 +68,8 @@ TEST(AdmissionTest, TakesAllDimensionsOrNone) {
                  .tokens_per_minute = 1'000,
                  .input_tokens_per_minute = 800,
                  .output_tokens_per_minute = 100}));
-  ASSERT_TRUE(rig->TryAcquire({.input_tokens = 50, .max_output_tokens = 80}).ok());
+  ASSERT_TRUE(
+      rig->TryAcquire({.input_tokens = 50, .max_output_tokens = 80}).ok());
   const Admission refused =
       rig->TryAcquire({.input_tokens = 50, .max_output_tokens = 21});
   EXPECT_EQ(refused.refusal().limit.dimension, kOutputTokens);
@@ -80,7 +83,8 @@ TEST(AdmissionTest, ACallLargerThanTheLimitFailsAtOnceAndChargesNothing) {
   Rig rig;
   const Ticket& large = rig.Ask(60'001);
   ASSERT_EQ(large.refused(), Reason::kNeverFits);
-  EXPECT_THAT(large.answer->status().ToString(), HasSubstr("60000 tokens per minute"));
+  EXPECT_THAT(large.answer->status().ToString(),
+              HasSubstr("60000 tokens per minute"));
   EXPECT_EQ(rig.Try(60'001).refusal().reason, Reason::kNeverFits);
   EXPECT_EQ(rig.Available(), 60'000);
   EXPECT_TRUE(rig.Ask(100).admitted());
@@ -89,8 +93,10 @@ TEST(AdmissionTest, ACallLargerThanTheLimitFailsAtOnceAndChargesNothing) {
 TEST(AdmissionTest, ACallThatMayFitIsSentAloneOnAFullBucket) {
   Rig rig({.limits = {BucketOf(60'000)}, .ramp_up = false});
   rig.Take(1'000);
-  const Ticket& doubtful = rig.Ask({.input_tokens = 62'000, .input_error_tokens = 1'000});
-  const Ticket& certain = rig.Ask({.input_tokens = 62'001, .input_error_tokens = 1'000});
+  const Ticket& doubtful =
+      rig.Ask({.input_tokens = 62'000, .input_error_tokens = 1'000});
+  const Ticket& certain =
+      rig.Ask({.input_tokens = 62'001, .input_error_tokens = 1'000});
   EXPECT_EQ(certain.refused(), Reason::kNeverFits);
   rig.At(1min);
   EXPECT_TRUE(doubtful.admitted());
@@ -141,7 +147,8 @@ TEST(AdmissionTest, AProviderThatChecksEachSecondGetsNoMoreInAny) {
   const std::vector<Duration> times = SendHundred(
       {.requests_per_minute = 600, .provider = *FindProvider("azure")});
   ASSERT_EQ(times.size(), 100);
-  for (size_t i = 10; i < times.size(); ++i) EXPECT_GT(times[i] - times[i - 10], 1s);
+  for (size_t i = 10; i < times.size(); ++i)
+    EXPECT_GT(times[i] - times[i - 10], 1s);
   EXPECT_LT(times.back(), 1h + 20s);
 }
 
@@ -177,7 +184,8 @@ TEST(PermitTest, ADroppedPermitFreesItsSlotAndKeepsItsCharge) {
 }
 
 TEST(PermitTest, ALateRefundDoesNotWipeOutOtherCharges) {
-  for (const Options& options : {Exact(), Exact({.tokens_per_minute = 60'000})}) {
+  for (const Options& options :
+       {Exact(), Exact({.tokens_per_minute = 60'000})}) {
     Rig rig(options);
     Permit early = rig.Take(50'000);
     rig.At(70s);
@@ -230,7 +238,8 @@ TEST(ChargingTest, HeadroomGrowsToCoverLowEstimates) {
   Rig rig({.tokens_per_minute = 1'000'000'000});
   const Cost cost = {.input_tokens = 10'000};
   EXPECT_EQ(rig->ChargeFor(cost)->tokens, 10'500);
-  for (int i = 0; i < 10; ++i) rig->TryAcquire(cost)->Settle({.input_tokens = 11'500});
+  for (int i = 0; i < 10; ++i)
+    rig->TryAcquire(cost)->Settle({.input_tokens = 11'500});
   EXPECT_NEAR(rig->ChargeFor(cost)->tokens, 11'500, 10);
 }
 
@@ -255,7 +264,8 @@ TEST(ChargingTest, CacheReadsAreExemptWhereTheProviderSaysSo) {
 TEST(ChargingTest, TheOutputLimitCountsAsTheProviderCountsIt) {
   const auto charges = [](const char* provider, Dimension dimension) {
     Rig rig(For(provider, {.limits = {{dimension, 60'000}}}));
-    Permit permit = *rig->TryAcquire({.input_tokens = 1'000, .max_output_tokens = 32'000});
+    Permit permit =
+        *rig->TryAcquire({.input_tokens = 1'000, .max_output_tokens = 32'000});
     const int64_t up_front = 60'000 - rig.Available(dimension);
     permit.Settle({.input_tokens = 1'000, .output_tokens = 1'000});
     return std::pair<int, int>(up_front, 60'000 - rig.Available(dimension));
@@ -271,13 +281,17 @@ TEST(ChargingTest, TheOutputLimitCountsAsTheProviderCountsIt) {
 
 TEST(ChargingTest, EachChoiceReservesTheOutputLimit) {
   Rig rig;
-  EXPECT_EQ(rig->ChargeFor({.input_tokens = 5, .max_output_tokens = 100, .choices = 3})->tokens, 305);
+  EXPECT_EQ(rig->ChargeFor(
+                   {.input_tokens = 5, .max_output_tokens = 100, .choices = 3})
+                ->tokens,
+            305);
 }
 
 TEST(ChargingTest, OutputChargedAsGeneratedReservesWhatRepliesSuggest) {
   Rig rig(For("anthropic", {}));
   const Cost cost = {.max_output_tokens = 32'000};
-  for (int i = 0; i < 50; ++i) rig->TryAcquire(cost)->Settle({.output_tokens = 100});
+  for (int i = 0; i < 50; ++i)
+    rig->TryAcquire(cost)->Settle({.output_tokens = 100});
   EXPECT_NEAR(rig->ChargeFor(cost)->output_tokens, 125, 10);
 }
 

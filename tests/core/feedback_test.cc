@@ -232,7 +232,8 @@ TEST(HeadersTest, TheWindowIsWorkedOutFromTheReset) {
   rig.Take(1).Report({.limits = {.requests = {10'000, 9'999, 8'640ms}}});
   const LimitStats learned = rig->GetStats().limits.at(0);
   EXPECT_TRUE(learned.learned);
-  EXPECT_EQ(learned.limit, (Limit{kRequests, 10'000, 24h, Enforcement::kBucket}));
+  EXPECT_EQ(learned.limit,
+            (Limit{kRequests, 10'000, 24h, Enforcement::kBucket}));
 }
 
 TEST(HeadersTest, ACounterThatIsUsedUpHoldsCallsOnlyUntilItsReset) {
@@ -245,8 +246,10 @@ TEST(HeadersTest, ACounterThatIsUsedUpHoldsCallsOnlyUntilItsReset) {
 
 TEST(HeadersTest, ARefundIsAssumedOnlyOnceHeadersShowIt) {
   const auto left_when_server_keeps = [](int64_t kept) {
-    Rig rig(Refilling({.tokens_per_minute = 60'000, .provider = *FindProvider("generic")}));
-    Permit first = *rig->TryAcquire({.input_tokens = 1'000, .max_output_tokens = 30'000});
+    Rig rig(Refilling(
+        {.tokens_per_minute = 60'000, .provider = *FindProvider("generic")}));
+    Permit first =
+        *rig->TryAcquire({.input_tokens = 1'000, .max_output_tokens = 30'000});
     first.Report(Tokens({.limit = 60'000, .remaining = 29'000}));
     rig.Ask(50'000);  // Keeps the limiter saturated.
     first.Settle({.input_tokens = 1'000, .output_tokens = 500});
@@ -254,7 +257,8 @@ TEST(HeadersTest, ARefundIsAssumedOnlyOnceHeadersShowIt) {
     rig.At(21s);
     Ticket& second = rig.Ask(1'000);
     rig.At(22s);
-    second.permit().Report(Tokens({.limit = 60'000, .remaining = 31'000 - kept}));
+    second.permit().Report(
+        Tokens({.limit = 60'000, .remaining = 31'000 - kept}));
     return rig.Available();
   };
   EXPECT_EQ(left_when_server_keeps(31'000), 0);
@@ -294,7 +298,8 @@ TEST_P(BreakerTest, FailsEveryoneAtOnceUntilAProbeSucceeds) {
   for (int i = 0; i < 200; ++i) calls.push_back(&rig.Ask(1'000));
   first.Report(GetParam());
   second.Report(GetParam());
-  straggler.Settle({.input_tokens = 59'980});  // Was sent before; proves nothing.
+  straggler.Settle(
+      {.input_tokens = 59'980});  // Was sent before; proves nothing.
   rig.At(0s);
   for (const Ticket* call : calls) {
     ASSERT_EQ(call->refused(), Reason::kSpendCap);
@@ -314,9 +319,12 @@ TEST_P(BreakerTest, FailsEveryoneAtOnceUntilAProbeSucceeds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Causes, BreakerTest,
-    ::testing::Values(Signal{.reply_class = kSpendCap},
-                      Signal{.reply_class = kRateLimited, .wait = 1'382'400s}),
-    [](const auto& cause) { return std::string(Name(cause.param.reply_class)); });
+                         ::testing::Values(Signal{.reply_class = kSpendCap},
+                                           Signal{.reply_class = kRateLimited,
+                                                  .wait = 1'382'400s}),
+                         [](const auto& cause) {
+                           return std::string(Name(cause.param.reply_class));
+                         });
 
 TEST(StopTest, AResetClosesTheBreaker) {
   Rig rig;
@@ -333,7 +341,8 @@ TEST(StopTest, OneCallsPriceFailsThatCallAlone) {
 }
 
 TEST(StopTest, AHostileWaitOverflowsNothing) {
-  for (const ReplyClass error : {kRateLimited, kDailyQuota, kSpendCap, kOverloaded}) {
+  for (const ReplyClass error :
+       {kRateLimited, kDailyQuota, kSpendCap, kOverloaded}) {
     Rig rig;
     rig.At(1s);
     rig.Take(1).Report({.reply_class = error, .wait = kForever});

@@ -16,7 +16,9 @@ constexpr int64_t kLimit = 60'000;  // A token a millisecond.
 
 class PropertyTest : public ::testing::TestWithParam<int> {
  protected:
-  int64_t Below(int64_t bound) { return static_cast<int64_t>(random_() % bound); }
+  int64_t Below(int64_t bound) {
+    return static_cast<int64_t>(random_() % bound);
+  }
   // Nothing, or a little, or a lot.
   int64_t Size(int64_t most) { return Below(1 + (most >> (4 * Below(5)))); }
 
@@ -40,7 +42,8 @@ int64_t BucketLevel(const std::vector<Record>& records, int64_t now) {
   return std::min(kLimit, level + now - time);
 }
 
-int64_t WindowLevel(const std::vector<Record>& records, int64_t now, int64_t span) {
+int64_t WindowLevel(const std::vector<Record>& records, int64_t now,
+                    int64_t span) {
   int64_t level = kLimit;
   for (const Record& record : records) {
     if (record.millisecond + span > now) level -= record.tokens;
@@ -56,12 +59,14 @@ TEST_P(PropertyTest, LevelsMatchAModelThatKnowsTheFinalCosts) {
     int64_t now = 0;
     for (int step = 0; step < 600; ++step) {
       rig.At(std::chrono::milliseconds(now += Size(20'000)));
-      const int64_t most = bucket ? BucketLevel(records, now) : WindowLevel(records, now, 60'000);
+      const int64_t most = bucket ? BucketLevel(records, now)
+                                  : WindowLevel(records, now, 60'000);
       const int64_t least = bucket ? most : WindowLevel(records, now, 61'000);
       if (held.size() < 8 && Below(2) == 0) {
         const int64_t tokens = Size(kLimit);
         Admission admission = rig.Try(tokens);
-        ASSERT_TRUE(admission.ok() ? tokens <= most : tokens > least) << "step " << step;
+        ASSERT_TRUE(admission.ok() ? tokens <= most : tokens > least)
+            << "step " << step;
         if (!admission.ok()) continue;
         held.emplace_back(std::move(*admission), records.size());
         records.push_back({now, tokens});
@@ -69,7 +74,8 @@ TEST_P(PropertyTest, LevelsMatchAModelThatKnowsTheFinalCosts) {
         const auto call = held.begin() + Below(std::ssize(held));
         int64_t& tokens = records[call->second].tokens;
         tokens = Size(tokens);
-        tokens == 0 ? call->first.Cancel() : call->first.Settle({.input_tokens = tokens});
+        tokens == 0 ? call->first.Cancel()
+                    : call->first.Settle({.input_tokens = tokens});
         held.erase(call);
       } else {
         ASSERT_LE(rig.Available(), most) << "step " << step;
@@ -100,7 +106,8 @@ TEST_P(PropertyTest, EveryWaiterIsAnsweredInOrderAndAsSoonAsItFits) {
     }
     rig.clock->Advance(1ms * Size(30'000));
     for (Call& call : calls) {
-      if (call.ticket->admitted() && Below(2) == 0) call.ticket->permit() = Permit();
+      if (call.ticket->admitted() && Below(2) == 0)
+        call.ticket->permit() = Permit();
     }
     rig.clock->Advance(0s);
 
@@ -132,15 +139,20 @@ TEST_P(PropertyTest, EveryWaiterIsAnsweredInOrderAndAsSoonAsItFits) {
 TEST_P(PropertyTest, NoReplyLiftsAGivenLimitOrStopsTheLimiterForGood) {
   Rig rig({.limits = {BucketOf(kLimit)},
            .provider = Providers()[Below(std::ssize(Providers()))]});
-  const auto amount = [&] { return Below(8) == 0 ? kMaxAmount : Size(1'000'000); };
-  const auto wait = [&] { return Below(16) == 0 ? kForever : 1ms * Size(100'000); };
+  const auto amount = [&] {
+    return Below(8) == 0 ? kMaxAmount : Size(1'000'000);
+  };
+  const auto wait = [&] {
+    return Below(16) == 0 ? kForever : 1ms * Size(100'000);
+  };
   std::vector<Record> records;
   for (int step = 0; step < 500; ++step) {
     rig.clock->Advance(1ms * Size(300'000));
     const int64_t tokens = Size(kLimit);
     Admission permit = rig.Try(tokens);
     if (!permit.ok()) continue;
-    Signal signal = {.reply_class = static_cast<ReplyClass>(Size(kReplyClasses - 1))};
+    Signal signal = {.reply_class =
+                         static_cast<ReplyClass>(Size(kReplyClasses - 1))};
     if (Below(2) == 0) signal.wait = wait();
     for (const Dimension d : kDimensions) {
       if (Below(3) == 0) signal.limits[d].limit = amount();

@@ -157,7 +157,8 @@ TEST(QueueTest, CancellingTheHeadLetsTheNextGo) {
   rig.At(3s);
   EXPECT_EQ(head.refused(), Reason::kCancelled);
   EXPECT_EQ(next.at, 2s);
-  EXPECT_EQ(rig.Ask(0, {.stop = stop.get_token()}).refused(), Reason::kCancelled);
+  EXPECT_EQ(rig.Ask(0, {.stop = stop.get_token()}).refused(),
+            Reason::kCancelled);
 }
 
 TEST(QueueTest, AFullQueueRefusesAtOnce) {
@@ -196,7 +197,8 @@ TEST(QueueTest, ABatchIsAdmittedWholeAndSettledApart) {
   Rig rig;
   rig.Take(60'000);
   std::vector<Permit> permits;
-  const std::vector<Cost> costs = {{.input_tokens = 1'000}, {.input_tokens = 4'000}};
+  const std::vector<Cost> costs = {{.input_tokens = 1'000},
+                                   {.input_tokens = 4'000}};
   rig->AcquireAllAsync(costs, {}, [&](Admissions admissions) {
     permits = std::get<std::vector<Permit>>(std::move(admissions));
   });

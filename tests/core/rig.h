@@ -87,7 +87,8 @@ class Rig {
   int64_t Least(Dimension dimension, int64_t (*of)(const LimitStats&)) const {
     int64_t least = kMaxAmount;
     for (const LimitStats& stats : gate->GetStats().limits) {
-      if (stats.limit.dimension == dimension) least = std::min(least, of(stats));
+      if (stats.limit.dimension == dimension)
+        least = std::min(least, of(stats));
     }
     return least;
   }

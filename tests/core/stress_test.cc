@@ -26,7 +26,8 @@ void OnThreads(int count, const std::function<void(int)>& work) {
 }
 
 TEST(StressTest, RacingThreadsSpendExactlyTheLimit) {
-  auto gate = Limiter::Create(Exact({.limits = {{kTokens, 60'000, 24h}}})).value();
+  auto gate =
+      Limiter::Create(Exact({.limits = {{kTokens, 60'000, 24h}}})).value();
   std::atomic<int64_t> used = 0;
   OnThreads(16, [&](int) {
     // Reserve more than is used, and less near the end so that all of it goes.
@@ -48,15 +49,18 @@ TEST(StressTest, RacingThreadsSpendExactlyTheLimit) {
 TEST(StressTest, NoIntervalOfRealTimeHoldsMoreThanTheLimit) {
   constexpr int64_t kCalls = 50;
   constexpr Duration kWindow = 20ms;
-  for (const Enforcement kind : {Enforcement::kRollingWindow, Enforcement::kBucket}) {
+  for (const Enforcement kind :
+       {Enforcement::kRollingWindow, Enforcement::kBucket}) {
     auto gate = Limiter::Create({.limits = {{kRequests, kCalls, kWindow, kind}},
-                                 .ramp_up = false}).value();
+                                 .ramp_up = false})
+                    .value();
     std::mutex mutex;
     std::vector<std::pair<Instant, Instant>> calls;  // Admitted in between.
     OnThreads(8, [&](int thread) {
       for (int sent = 0; sent < 60;) {
         const Instant before = gate->clock().Now();
-        if (!(thread % 2 == 0 ? gate->Acquire({}) : gate->TryAcquire({})).ok()) {
+        if (!(thread % 2 == 0 ? gate->Acquire({}) : gate->TryAcquire({}))
+                 .ok()) {
           std::this_thread::yield();
           continue;
         }
@@ -104,9 +108,11 @@ class Storm {
   void Step(std::mt19937_64& random) {
     const Cost cost = {.input_tokens = static_cast<int64_t>(random() % 500)};
     std::stop_source stop;
-    const Wait wait = {.timeout = random() % 2 == 0 ? kForever : 1ms * static_cast<int>(random() % 2'000),
-                       .stop = stop.get_token(),
-                       .priority = static_cast<Priority>(random() % 2)};
+    const Wait wait = {
+        .timeout = random() % 2 == 0 ? kForever
+                                     : 1ms * static_cast<int>(random() % 2'000),
+        .stop = stop.get_token(),
+        .priority = static_cast<Priority>(random() % 2)};
     auto use = [this, cost, ending = random() % 64](Admission permit) {
       if (permit.ok()) Use(std::move(*permit), cost, ending);
       ++answered_;
@@ -175,7 +181,8 @@ TEST(StressTest, PermitsAndWaitersMayRaceWithTheLimitersEnd) {
     for (int i = 0; i < 3; ++i) permits.push_back(*gate->TryAcquire({}));
     std::stop_source stop;
     std::atomic<int> answers = 0;
-    gate->AcquireAsync({}, {.stop = stop.get_token()}, [&](Admission) { ++answers; });
+    gate->AcquireAsync({}, {.stop = stop.get_token()},
+                       [&](Admission) { ++answers; });
     OnThreads(5, [&](int thread) {
       if (thread == 0) permits[0].Settle({});
       if (thread == 1) permits[1].Throttled();
