@@ -25,7 +25,7 @@ constexpr double kLongestBeat = 20;
 constexpr double kFewCalls = 8;
 // No provider's minute holds fewer tokens, but a gateway's burst may.
 constexpr double kSmallBucket = 100'000;
-constexpr double kShallowSeconds = 8;
+constexpr double kShallowSeconds = 15;
 
 // A limit that has fallen is tried again this often, and so is found within
 // three minutes of its return.
@@ -164,11 +164,10 @@ void SetHold(const RateFit& fit, double old_rate, RateBelief& belief) {
 }
 
 void BelieveNext(const RateEvidence& evidence, RateBelief& belief) {
-  std::optional<Probe> probe = evidence.probe;
+  const std::optional<Probe>& probe = evidence.probe;
   if (belief.server != kWindow) {
-    const double reached = probe ? probe->rate : belief.rate;
-    const bool shallow =
-        belief.burst[belief.dimension] < kShallowSeconds * reached;
+    const double seen = std::max(belief.rate, FitRate(evidence.points, belief.dimension, belief.rate).least);
+    const bool shallow = belief.burst[belief.dimension] < kShallowSeconds * seen;
     belief.server = shallow ? kShallow : kDeep;
   }
   const Dimension d = NextDimension(evidence, belief);
