@@ -89,8 +89,13 @@ bool Mirror::JoinCrowd(const Books& books) {
 
 int64_t Mirror::OnReport(const Report& report, const Books& books,
                          const History& history) {
-  const Reading reading = {report.sent, Real(report.remaining),
-                           report.refused ? 0 : Real(report.charge)};
+  Reading reading = {report.sent, Real(report.remaining),
+                     report.refused ? 0 : Real(report.charge)};
+  if (refills_ && report.remaining == 0 && report.reset > key_.window + 1s) {
+    // The count stops at zero, but the reset shows how deep the debt is.
+    const Duration debt = std::min(*report.reset - key_.window - 1s, key_.window);
+    reading.level = -Model().per_second * ToSeconds(debt);
+  }
   const double rounding = Real(report.rounding);
   if (refills_) neighbours_.OnReading(reading, rounding, Model(), history);
   if (JoinCrowd(books)) return 0;
