@@ -25,9 +25,26 @@ function(limiter_library target name)
   endif()
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc bucket/*.cc queue/*.cc feedback/*.cc
-     headers/*.cc core/*.cc batch/*.cc pools/*.cc retry/*.cc estimate/*.cc)
-limiter_library(limiter limiter ${sources})
+limiter_library(limiter limiter
+  clock.cc cost.cc limiter.cc limits.cc manual_clock.cc options.cc permit.cc pools.cc
+  provider.cc refusal.cc signal.cc
+  bucket/books.cc bucket/bucket.cc bucket/ledger.cc bucket/meter.cc bucket/pages.cc
+  bucket/tariff.cc bucket/window.cc
+  queue/wait_queue.cc
+  feedback/breaker.cc feedback/capacity.cc feedback/header_limits.cc feedback/history.cc
+  feedback/mirror.cc feedback/neighbours.cc feedback/ramp.cc feedback/rate_belief.cc
+  feedback/rate_finder.cc feedback/rate_fit.cc feedback/refill.cc feedback/replay.cc
+  headers/error.cc headers/limit_headers.cc headers/pattern.cc headers/prose.cc
+  headers/reader.cc headers/retry_after.cc headers/times.cc
+  core/core.cc core/fast_path.cc core/replies.cc core/sharing.cc core/thread_state.cc
+  core/waiting.cc
+  batch/batcher.cc batch/merge.cc batch/mix.cc batch/packer.cc batch/plan.cc
+  batch/set_aside.cc batch/ticket.cc
+  pools/key.cc pools/tenant.cc
+  retry/attempt.cc retry/decision.cc retry/event_log.cc retry/loop.cc retry/outcome.cc
+  retry/plan.cc retry/policy.cc retry/retrier.cc
+  estimate/calibration.cc estimate/estimator.cc estimate/media.cc estimate/model.cc
+  estimate/prefix_cache.cc estimate/prompt.cc estimate/text.cc)
 target_link_libraries(limiter PUBLIC
   absl::any_invocable absl::btree absl::flat_hash_map absl::flat_hash_set
   absl::function_ref absl::hash absl::inlined_vector absl::random_bit_gen_ref
@@ -36,23 +53,25 @@ target_link_libraries(limiter PUBLIC
 
 if(LIMITER_BUILD_BODIES)
   find_package(simdjson REQUIRED)
-  file(GLOB sources CONFIGURE_DEPENDS bodies/*.cc)
-  limiter_library(limiter_bodies bodies ${sources})
+  limiter_library(limiter_bodies bodies
+    bodies/reply.cc bodies/reply_facts.cc bodies/reply_framing.cc bodies/reply_model.cc
+    bodies/reply_saved.cc bodies/reply_scanner.cc bodies/reply_usage.cc bodies/request.cc
+    bodies/request_json.cc bodies/request_prompt.cc)
   target_link_libraries(limiter_bodies PUBLIC limiter PRIVATE simdjson::simdjson)
 endif()
 
 foreach(part client redis metrics)
   string(TOUPPER ${part} option)
-  if(LIMITER_BUILD_${option} AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+  if(LIMITER_BUILD_${option})
     add_subdirectory(${part})
   endif()
 endforeach()
 
-foreach(part sim sandbox demo job cli)
-  if(LIMITER_BUILD_PROGRAM AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+if(LIMITER_BUILD_PROGRAM)
+  foreach(part sim sandbox demo job cli)
     add_subdirectory(${part})
-  endif()
-endforeach()
+  endforeach()
+endif()
 
 if(LIMITER_INSTALL)
   # Headers go with their library; the program's own are not installed.

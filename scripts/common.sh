@@ -19,7 +19,7 @@ packages_for() {
       ;;
     test)
       packages_for libraries
-      echo libgmock-dev libgtest-dev librapidcheck-dev relacy-dev redis-server
+      echo libgmock-dev libgtest-dev relacy-dev redis-server
       echo libasio-dev libcpp-httplib-dev openssl
       ;;
     bench)

@@ -12,8 +12,7 @@ function(limiter_test name)
                        PROPERTIES TIMEOUT 300)
 endfunction()
 
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part ${parts})
-  get_filename_component(part ${part} DIRECTORY)
+foreach(part batch bodies cli client core demo docs estimate fuzz headers
+             interleaving job metrics package redis retry sandbox sim)
   add_subdirectory(${part})
 endforeach()

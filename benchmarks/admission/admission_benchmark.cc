@@ -6,9 +6,11 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <vector>
 
 #include "benchmark/benchmark.h"
+#include "limiter/estimate/text.h"
 #include "limiter/limiter.h"
 
 #ifdef LIMITER_HAVE_FOLLY
@@ -20,6 +22,9 @@ namespace {
 
 constexpr Cost kCost = {.input_tokens = 1'200, .max_output_tokens = 300};
 constexpr Usage kUsage = {.input_tokens = 1'180, .output_tokens = 95};
+constexpr std::string_view kPrompt =
+    "Summarise the following support ticket in one sentence, and say which of "
+    "our three teams should take it: billing, accounts or the API.";
 constexpr int64_t kPlenty = 1'000'000'000'000'000;
 constexpr int64_t kOneCall = 2'000;
 
@@ -83,6 +88,25 @@ struct OursSettledLate : OursAsBuckets {
       in_flight.front().Settle(kUsage);
       in_flight.pop_front();
     }
+    return true;
+  }
+};
+
+// All that a program does for one call: estimate, admit, read headers, settle.
+struct OursWholeCall : Ours {
+  using Ours::Ours;
+  bool Call() {
+    Admission permit = gate_->Acquire(
+        {.input_tokens = EstimateTokens(kPrompt), .max_output_tokens = 300});
+    permit->Report(200, {{"Content-Type", "application/json"},
+                         {"Date", "Sat, 02 Jan 2027 12:00:30 GMT"},
+                         {"x-ratelimit-limit-requests", "1000000000000"},
+                         {"x-ratelimit-limit-tokens", "1000000000000"},
+                         {"x-ratelimit-remaining-requests", "999999999999"},
+                         {"x-ratelimit-remaining-tokens", "999999998500"},
+                         {"x-ratelimit-reset-requests", "1ms"},
+                         {"x-ratelimit-reset-tokens", "1ms"}});
+    permit->Settle({.input_tokens = 27, .output_tokens = 95});
     return true;
   }
 };
@@ -203,6 +227,7 @@ BENCHMARK(Grant<OursFourLimits>)->Apply(Threads);
 BENCHMARK(Grant<OursAcquire>)->Apply(Threads);
 BENCHMARK(Grant<OursAcquireAsync>)->Apply(Threads);
 BENCHMARK(Grant<OursSettledLate>)->Apply(Threads);
+BENCHMARK(Grant<OursWholeCall>)->Apply(Threads);
 BENCHMARK(Grant<Mutex>)->Apply(Threads);
 BENCHMARK(Refuse<Ours>)->Apply(Threads);
 BENCHMARK(Refuse<OursAsBuckets>)->Apply(Threads);

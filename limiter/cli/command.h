@@ -22,6 +22,16 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name,
                      const std::string& summary, const std::string& example,
                      std::function<int()> run);
 
+// Each is defined in a file of its name.
+void AddRunCommand(CLI::App& app);
+void AddDemoCommand(CLI::App& app);
+void AddSandboxCommand(CLI::App& app);
+void AddSimulateCommand(CLI::App& app);
+void AddEstimateCommand(CLI::App& app);
+void AddExplainCommand(CLI::App& app);
+void AddRetryAfterCommand(CLI::App& app);
+void AddPlanCommand(CLI::App& app);
+
 // Prints `error` on standard error and returns kExitUsage.
 int Fail(const absl::Status& error);
 

@@ -3,17 +3,18 @@
 
 #include "limiter/cli/command.h"
 
-namespace limiter::cli {
-void AddCommands([[maybe_unused]] CLI::App& app) {
-#include "commands.inc"
-}
-}  // namespace limiter::cli
-
 int main(int argc, char** argv) {
   CLI::App app("Client-side rate limiting for LLM API calls.", "limiter");
   app.set_version_flag("--version", "limiter " LIMITER_VERSION);
   app.require_subcommand(0, 1);
-  limiter::cli::AddCommands(app);
+  limiter::cli::AddRunCommand(app);
+  limiter::cli::AddDemoCommand(app);
+  limiter::cli::AddSandboxCommand(app);
+  limiter::cli::AddSimulateCommand(app);
+  limiter::cli::AddEstimateCommand(app);
+  limiter::cli::AddExplainCommand(app);
+  limiter::cli::AddRetryAfterCommand(app);
+  limiter::cli::AddPlanCommand(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::RuntimeError& exit) {

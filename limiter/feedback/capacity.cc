@@ -30,7 +30,9 @@ Capacity::Capacity(const Options& options, Duration lag, Instant now)
       given_(LimitsOf(options)),
       history_(now),
       ramp_(options.ramp_up),
-      headers_(provider_, allows_for_transit_ ? kUsualTransit + lag : lag) {}
+      headers_(provider_,
+               {.transit = allows_for_transit_ ? kUsualTransit + lag : lag,
+                .shared = options.source != nullptr}) {}
 
 void Capacity::SetGiven(std::vector<Limit> limits) {
   given_ = std::move(limits);

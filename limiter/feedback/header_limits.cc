@@ -17,7 +17,7 @@ HeaderLimits::Findings HeaderLimits::Read(const Reply& reply,
   const Call& call = reply.call;
   Findings findings;
   // A refusal comes straight back, so it is fresh even if it was overtaken.
-  if (call.sent + (reply.refused ? transit_ : 0s) < latest_.time)
+  if (call.sent + (reply.refused ? setting_.transit : 0s) < latest_.time)
     return findings;
 
   PerDimension<std::optional<MeterKey>> lacking;
@@ -93,7 +93,7 @@ Mirror& HeaderLimits::FindOrAdd(Dimension dimension, Duration window,
       outdated = &mirror;
     }
   }
-  const Mirror mirror(dimension, window, transit_);
+  const Mirror mirror(dimension, window, setting_);
   return outdated != nullptr ? *outdated = mirror
                              : mirrors_.emplace_back(mirror);
 }

@@ -35,11 +35,10 @@ class HeaderLimits {
     PerDimension<Mirror*> lacking = {};
   };
 
-  // `transit` is how much longer one call may take to arrive than another.
-  HeaderLimits(const Provider& provider, Duration transit)
+  HeaderLimits(const Provider& provider, Mirror::Setting setting)
       : enforcement_(provider.enforcement),
         token_rounding_(provider.token_rounding),
-        transit_(transit) {}
+        setting_(setting) {}
 
   // A reply that a later call's has overtaken is ignored.
   Findings Read(const Reply& reply, std::span<const Limit> given,
@@ -67,7 +66,7 @@ class HeaderLimits {
 
   Enforcement enforcement_;
   int64_t token_rounding_;
-  Duration transit_;
+  Mirror::Setting setting_;
   std::vector<Mirror> mirrors_;
   Stamp latest_;
 };

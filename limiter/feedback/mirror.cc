@@ -24,8 +24,10 @@ constexpr double kStaleDoublingSeconds = 20;
 
 }  // namespace
 
-Mirror::Mirror(Dimension dimension, Duration window, Duration transit)
-    : key_{window, dimension, Origin::kHeaders}, transit_(transit) {}
+Mirror::Mirror(Dimension dimension, Duration window, Setting setting)
+    : key_{window, dimension, Origin::kHeaders},
+      transit_(setting.transit),
+      shared_(setting.shared) {}
 
 void Mirror::SetAmount(int64_t amount, bool certain, Instant now) {
   if (std::exchange(amount_, amount) != amount) neighbours_.ForgetReadings();
@@ -93,11 +95,14 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
                      report.refused ? 0 : Real(report.charge)};
   if (refills_ && report.remaining == 0 && report.reset > key_.window + 1s) {
     // The count stops at zero, but the reset shows how deep the debt is.
-    const Duration debt = std::min(*report.reset - key_.window - 1s, key_.window);
+    const Duration debt =
+        std::min(*report.reset - key_.window - 1s, key_.window);
     reading.level = -Model().per_second * ToSeconds(debt);
   }
   const double rounding = Real(report.rounding);
-  if (refills_) neighbours_.OnReading(reading, rounding, Model(), history);
+  if (watches_neighbours()) {
+    neighbours_.OnReading(reading, rounding, Model(), history);
+  }
   if (JoinCrowd(books)) return 0;
 
   const Range range = RangeNow(reading, books.now(), history);
@@ -109,7 +114,7 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   const bool too_high = level > range.most + slack + (refills_ ? 1 : 0);
   // Zero may hide a debt, so it cannot show that ours is too low.
   const bool too_low = level < range.least - slack && report.remaining > 0;
-  if (too_high && books.Find(key_) != nullptr) {
+  if (too_high && watches_neighbours() && books.Find(key_) != nullptr) {
     neighbours_.OnShortfall(level - range.most, Model());
   }
   if (too_high || too_low) level = range.least - slack;
@@ -124,7 +129,7 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
 }
 
 void Mirror::OnRefused(bool new_episode, Instant now) {
-  if (refills_ && new_episode) neighbours_.OnSurprise(Model());
+  if (watches_neighbours() && new_episode) neighbours_.OnSurprise(Model());
   // Some servers' reset is only when the oldest call expires.
   if (last_made_whole_ && now - *last_made_whole_ < key_.window / 6) {
     trusts_reset_ = false;

@@ -29,7 +29,14 @@ class Mirror {
     std::optional<Duration> reset = std::nullopt;
   };
 
-  Mirror(Dimension dimension, Duration window, Duration transit);
+  struct Setting {
+    // How much longer one call may take to arrive than another.
+    Duration transit = Duration::zero();
+    // A QuotaSource divides the quota, so the other users need no allowance.
+    bool shared = false;
+  };
+
+  Mirror(Dimension dimension, Duration window, Setting setting);
 
   const MeterKey& key() const { return key_; }
   int64_t amount() const { return amount_; }
@@ -57,6 +64,7 @@ class Mirror {
   MeterPlan TakePlan();
 
  private:
+  bool watches_neighbours() const { return refills_ && !shared_; }
   bool JoinCrowd(const Books& books);
   BucketModel Model() const;
   Range RangeNow(const Reading& reading, Instant now,
@@ -65,6 +73,7 @@ class Mirror {
 
   MeterKey key_;
   Duration transit_;
+  bool shared_;
   int64_t amount_ = 1;
   bool refills_ = false;
   Instant confirmed_at_;

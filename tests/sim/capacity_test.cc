@@ -49,14 +49,11 @@ void ExpectTargetsMet(std::initializer_list<std::string> names) {
 }
 
 TEST(CapacityTest, HeadersLeadToTheWholeQuotaWithNoRefusals) {
-  ExpectTargetsMet({"headers/anthropic", "headers/openai/none",
-                    "headers/openai/3x", "headers/bedrock/none",
-                    "headers/bedrock/3x"});
+  ExpectTargetsMet({"headers/openai", "headers/anthropic", "headers/bedrock"});
 }
 
 TEST(CapacityTest, SomeoneElseOnTheKeyIsLeftTheirShare) {
-  ExpectTargetsMet(
-      {"shared/anthropic", "shared/bedrock", "shared/openai/on-off"});
+  ExpectTargetsMet({"shared/openai", "shared/anthropic", "shared/bedrock"});
 }
 
 TEST(CapacityTest, AFewRefusalsAreEnoughToLearnTheRate) {
@@ -73,7 +70,15 @@ TEST(CapacityTest, RequestSlicesAreNotExceeded) {
 
 TEST(CapacityTest, RateFollowsALimitDownAndBackUp) {
   ExpectTargetsMet({"halved/openai", "halved/anthropic", "halved/bedrock",
+                    "halved/retry-after", "halved/bare",
                     "halved/retry-after-refunding", "halved/bare-refunding"});
+}
+
+TEST(CapacityTest, SeparateLimitersShareOneKeyFairly) {
+  for (const char* name :
+       {"eight/openai", "eight/anthropic", "eight/bedrock"}) {
+    ExpectTargetsMetOn("azure_conv", FindCase(name, kShortJob).value());
+  }
 }
 
 }  // namespace
