@@ -55,7 +55,21 @@ QuotaSource::Supply Member::Exchange(Need need) {
   need_ = std::move(need);
   LimitCredit();
   told_ = credit_;
-  return MakeSupply();
+  QuotaSource::Supply supply = MakeSupply();
+  NoteNewLeases(supply);
+  return supply;
+}
+
+// A limit that has just been learned knows nothing of the calls in flight.
+void Member::NoteNewLeases(const QuotaSource::Supply& supply) {
+  const double calls = Real(UsedIn({}, need_.tallies));
+  for (const Dimension d : kDimensions) {
+    const bool was_leased =
+        std::exchange(leased_[d], supply.leases[d].has_value());
+    if (was_leased || !leased_[d] || calls == 0) continue;
+    unreported_[d] += Whole(calls * Real(usual_call_[d]));
+    urgent_ = true;
+  }
 }
 
 void Member::NoteDemand(const Need& need) {

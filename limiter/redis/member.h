@@ -51,6 +51,7 @@ class Member {
   void NoteOffers(const QuotaSource::Need& need);
   void NoteDemand(const QuotaSource::Need& need);
   void NoteBreaker(const QuotaSource::Need& need);
+  void NoteNewLeases(const QuotaSource::Supply& supply);
   void LimitCredit();
   QuotaSource::Supply MakeSupply() const;
 
@@ -79,6 +80,7 @@ class Member {
   // What it may spend, and what it was last told that it may.
   Amounts credit_ = {};
   Amounts told_ = {};
+  PerDimension<bool> leased_ = {};
   bool trim_ = false;
   Amounts unreported_ = {};
   Amounts unmeasured_ = {};

@@ -104,7 +104,7 @@ local function adopt(offer)
         end
       end
     end
-    state.limits[name] = limit
+    state.limits[name], news = limit, true
   end
   limit.lapses = now + (offer.learned and LEARNED_LIFETIME or LIFETIME)
   -- Others spent the refill of an outage too, and have yet to say so.
@@ -202,7 +202,7 @@ if not rejoins then charge_buckets(report.spent) end
 for _, offer in ipairs(report.limits) do adopt(offer) end
 if rejoins then
   charge_buckets(report.spent, report.covered or 0)
-  news = now >= state.settles_at
+  news = news or now >= state.settles_at
   state.settles_at = now + SETTLING
 else
   for _, correction in ipairs(report.corrections) do correct(correction) end

@@ -97,6 +97,13 @@ TEST_F(MemberTest, ARefundFreesNothingOnceItsCallHasLeftTheWindow) {
   EXPECT_EQ(Credit(), 150);
 }
 
+TEST_F(MemberTest, CallsInFlightCountAgainstALimitThatIsLearnedLater) {
+  need_.tallies = {{.used = 3}};
+  need_.next = {.requests = 1, .tokens = 200};
+  Grant(0, kBucket);
+  EXPECT_EQ(StartSync().spent.tokens, 600);
+}
+
 TEST_F(MemberTest, APauseIsToldUntilRedisHasHeardIt) {
   Grant(0, kBucket);
   need_.paused_until = kStart + 30s;
