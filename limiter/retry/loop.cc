@@ -1,11 +1,19 @@
 #include "limiter/retry/loop.h"
 
 #include <algorithm>
+#include <chrono>
 #include <variant>
 
 #include "absl/time/clock.h"
 
 namespace limiter::internal {
+namespace {
+
+// A plain reply hides its first token, and most of its time goes on the rest.
+// Counted whole, a few long answers would leave a short budget no retries.
+constexpr Duration kLatestUnseenFirstToken = std::chrono::seconds(1);
+
+}  // namespace
 
 Duration RetryCommons::TimeToFirstToken() const {
   std::unique_lock lock(mutex_);
@@ -62,8 +70,9 @@ std::optional<Instant> RetryLoop::OnAttempt(Attempt& attempt,
   const Instant now = limiter_.clock().Now();
   Decision decision = Stop::kSucceeded;
   if (report_.last.ok()) {
-    commons_.OnSuccess(attempt.first_token_at_.value_or(now) - attempt.sent_at_,
-                       now);
+    const Instant first_token = attempt.first_token_at_.value_or(
+        std::min(now, attempt.sent_at_ + kLatestUnseenFirstToken));
+    commons_.OnSuccess(first_token - attempt.sent_at_, now);
   } else {
     CountUnexplained();
     time_to_first_token_ =

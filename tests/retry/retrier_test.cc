@@ -349,6 +349,16 @@ TEST_F(RetrierTest, BackoffIsNeverBelowTheLearnedTimeToFirstToken) {
   EXPECT_THAT(sent_at_[1] - sent_at_[0], AllOf(Ge(8), Le(10)));
 }
 
+TEST_F(RetrierTest, SlowPlainRepliesLeaveAnInteractiveCallItsRetries) {
+  ASSERT_TRUE(Call([&](Attempt& attempt) {
+                clock_->SleepUntil(clock_->Now() + 20s);
+                attempt.Report(200, {{"content-type", "application/json"}});
+              }).ok());
+  EXPECT_EQ(CallFor({{500}, {500}, {}}, {.policy = RetryPolicy::Interactive()}),
+            absl::OkStatus());
+  EXPECT_EQ(report_.attempts, 3);
+}
+
 TEST_F(RetrierTest, SharedBudgetStopsAStormAndRefills) {
   Start("generic", {.capacity = 7, .refill_per_second = 1e-4});
   for (int call = 0; call < 10; ++call) EXPECT_FALSE(CallFor({{500}}).ok());
