@@ -56,3 +56,17 @@ foreach(page ${pages})
     add_example(${page} ${line} "${code}")
   endwhile()
 endforeach()
+
+# The whole programs. They need a server, so they are only built.
+set(programs chat_service fan_out)
+if(CURL_VERSION_STRING VERSION_GREATER_EQUAL 7.84)  # For curl_easy_nextheader.
+  list(APPEND programs curl_gate)
+endif()
+if(TARGET limiter::client)
+  foreach(program ${programs})
+    add_executable(${program} ${PROJECT_SOURCE_DIR}/docs/examples/${program}.cc)
+    target_link_libraries(${program} PRIVATE limiter::client CURL::libcurl)
+    target_compile_options(${program} PRIVATE -O0)
+    add_dependencies(docs_examples ${program})
+  endforeach()
+endif()
