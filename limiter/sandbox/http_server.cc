@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <map>
 #include <mutex>
@@ -55,6 +56,22 @@ HttpRequest View(evhttp_request* request) {
   return view;
 }
 
+// Until when this thread's server counts as short of descriptors. It cannot be
+// a member: libevent gives the listener's callbacks its own argument.
+thread_local Instant crowded_until;
+
+// A connection that cannot be accepted stays ready, and would spin the loop.
+void PauseAccepting(evconnlistener* listener, void*) {
+  constexpr timeval kPause = {.tv_sec = 0, .tv_usec = 50'000};
+  const auto resume = [](evutil_socket_t, int16_t, void* paused) {
+    evconnlistener_enable(static_cast<evconnlistener*>(paused));
+  };
+  crowded_until = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  evconnlistener_disable(listener);
+  event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume,
+                  listener, &kPause);
+}
+
 // A reply in progress. Dropping an unfinished one closes its connection.
 class Playback {
  public:
@@ -94,6 +111,10 @@ class Playback {
       evkeyvalq* headers = evhttp_request_get_output_headers(request_.get());
       for (const auto& [name, value] : reply_.headers) {
         evhttp_add_header(headers, name.c_str(), value.c_str());
+      }
+      // Left idle, this connection would keep a waiting one out for good.
+      if (std::chrono::steady_clock::now() < crowded_until) {
+        evhttp_add_header(headers, "Connection", "close");
       }
     }
     const Owned<evbuffer, evbuffer_free> buffer(evbuffer_new());
@@ -165,6 +186,7 @@ class EventServer final : public HttpServer {
 
     http_.reset(evhttp_new(base_.get()));
     evhttp_bind_listener(http_.get(), listener);
+    evconnlistener_set_error_cb(listener, &PauseAccepting);
     evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_POST);
     evhttp_set_max_headers_size(http_.get(), 64 << 10);
     evhttp_set_max_body_size(http_.get(), kMaxBodyBytes);

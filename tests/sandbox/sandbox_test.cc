@@ -2,13 +2,20 @@
 
 #include "limiter/sandbox/sandbox.h"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <future>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -140,6 +147,43 @@ TEST(SandboxTest, StoppingEndsAStalledCall) {
   EXPECT_EQ(call.wait_for(20ms), std::future_status::timeout);
   sandbox.reset();
   EXPECT_EQ(call.get().result, CURLE_GOT_NOTHING);
+}
+
+TEST(SandboxTest, OutOfDescriptorsItServesEveryoneInTurnAndLogsNothing) {
+  const auto sandbox = Sandbox::Start({}).value();
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  address.sin_port = htons(static_cast<uint16_t>(sandbox->port()));
+  // UBSan needs descriptors of its own the first time that it checks a type.
+  ASSERT_EQ(Fetch(sandbox->url() + "/stats").status, 200);
+  testing::internal::CaptureStderr();
+  std::array<int, 6> clients = {};
+  for (int& client : clients) client = socket(AF_INET, SOCK_STREAM, 0);
+
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const int spare = dup(clients[0]);
+  close(spare);
+  const rlimit tight = {static_cast<rlim_t>(spare) + 1, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &tight);
+
+  constexpr std::string_view kGet = "GET /stats HTTP/1.1\r\nHost: x\r\n\r\n";
+  constexpr timeval kPatience = {.tv_sec = 10, .tv_usec = 0};
+  for (const int client : clients) {
+    setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
+    EXPECT_EQ(
+        connect(client, reinterpret_cast<sockaddr*>(&address), sizeof(address)),
+        0);
+    send(client, kGet.data(), kGet.size(), MSG_NOSIGNAL);
+  }
+  for (const int client : clients) {
+    char first = 0;
+    EXPECT_EQ(recv(client, &first, 1, 0), 1);
+  }
+  setrlimit(RLIMIT_NOFILE, &usual);
+  for (const int client : clients) close(client);
+  EXPECT_EQ(testing::internal::GetCapturedStderr().size(), 0);
 }
 
 TEST(SandboxTest, ErrorNamesAPortThatIsTaken) {
