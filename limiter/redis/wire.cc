@@ -54,6 +54,11 @@ absl::StatusOr<Wire> Wire::Open(const Address& address, Duration timeout) {
   const auto loaded = wire.Ask(wire.commands_, {"SCRIPT", "LOAD", kScript});
   if (!loaded.ok()) return loaded.status();
   wire.script_hash_ = TextOf(**loaded);
+  // No script has this hash, but access rules are checked first. Any other
+  // error, such as a cluster's, says nothing of the keys that will be used.
+  const absl::Status keys =
+      wire.Ask(wire.commands_, {"EVALSHA", "0", "1", StateKey("")}).status();
+  if (absl::IsPermissionDenied(keys)) return keys;
   // A script that may not publish would fail halfway, so find that out now.
   auto allowed = wire.Ask(wire.commands_, {"PUBLISH", kChannel, ""});
   if (allowed.ok()) allowed = wire.Ask(wire.news_, {"SUBSCRIBE", kChannel});

@@ -447,6 +447,9 @@ TEST(LoginTest, CredentialsAndDatabaseWorkAndAreNeverShown) {
               "&limiter:*", "+@all"});
   server.Run({"ACL", "SETUSER", "deaf", "on", ">secret", "~*", "resetchannels",
               "+@all"});
+  server.Run({"ACL", "SETUSER", "stranger", "on", ">secret", "~other:*", "&*",
+              "+@all"});
+  EXPECT_THAT(ErrorOf(server.url("stranger:secret@")), HasSubstr("keys"));
   EXPECT_THAT(ErrorOf(server.url()), HasSubstr("NOAUTH"));
   EXPECT_THAT(ErrorOf(server.url(":hunter2@")),
               AllOf(HasSubstr("PERMISSION_DENIED"), Not(HasSubstr("hunter2"))));
