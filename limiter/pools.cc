@@ -5,15 +5,18 @@
 #include <atomic>
 #include <cstddef>
 #include <limits>
+#include <memory_resource>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/string_view.h"
 
 namespace limiter {
 namespace {
@@ -23,38 +26,66 @@ constexpr int64_t kShards = 1 << kShardBits;
 
 // A pool's name as it is looked up.
 struct Id {
-  Id(std::string_view key_label, std::string_view model_name,
-     std::string_view tenant_label)
-      : hash(absl::HashOf(key_label, model_name, tenant_label)),
-        key(key_label),
-        model(model_name),
-        tenant(tenant_label) {}
-
-  // From the high bits, since a shard's set uses the low ones.
-  size_t shard() const {
-    return hash >> (std::numeric_limits<size_t>::digits - kShardBits);
+  // As Abseil's own views, since some builds hash std's by a slower way.
+  size_t Hash() const {
+    return absl::HashOf(absl::string_view(key.data(), key.size()),
+                        absl::string_view(model.data(), model.size()),
+                        absl::string_view(tenant.data(), tenant.size()));
+  }
+  PoolName Name() const {
+    return {std::string(key), std::string(model), std::string(tenant)};
   }
   friend bool operator==(const Id&, const Id&) = default;
 
-  size_t hash;
   std::string_view key;
   std::string_view model;
   std::string_view tenant;
 };
 
-struct Pool {
-  Pool(PoolName pool_name, std::unique_ptr<Limiter> made)
-      : limiter(std::move(made)), name(std::move(pool_name)) {}
+// From the high bits, since a shard's set uses the low ones.
+size_t ShardOf(size_t hash) {
+  return hash >> (std::numeric_limits<size_t>::digits - kShardBits);
+}
+
+// Among many pools a look-up costs what its cache misses cost, so the name is
+// packed beside the reference count.
+class Pool {
+ public:
+  Pool(const Id& id, std::unique_ptr<Limiter> made)
+      : limiter(std::move(made)),
+        key_size_(id.key.size()),
+        model_size_(id.model.size()) {
+    for (const std::string_view part : {id.key, id.model, id.tenant}) {
+      text_.insert(text_.end(), part.begin(), part.end());
+    }
+  }
+
+  Id id() const {
+    const std::string_view text(text_.data(), text_.size());
+    return {text.substr(0, key_size_), text.substr(key_size_, model_size_),
+            text.substr(key_size_ + model_size_)};
+  }
 
   // Whether it was used since the last sweep. A flag spares look-ups the clock.
   // The shard's lock orders it wherever that matters.
   std::atomic<bool> used = true;
   const std::unique_ptr<Limiter> limiter;
-  const PoolName name;
-  const Id id = {name.key, name.model, name.tenant};
+
+ private:
+  const size_t key_size_;
+  const size_t model_size_;
+  absl::InlinedVector<char, 64> text_;
 };
 
 using PoolPtr = std::shared_ptr<Pool>;
+
+// Keeps what look-ups read on few pages, not spread among the limiters, which
+// are fifty times larger. Never destroyed, since a pool may outlive its table.
+std::pmr::polymorphic_allocator<PoolPtr> Dense() {
+  static auto* const memory = new std::pmr::synchronized_pool_resource(
+      {.largest_required_pool_block = 1 << 15});
+  return memory;
+}
 
 std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
   pool->used.store(true, std::memory_order_relaxed);
@@ -65,9 +96,9 @@ std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
 struct ById {
   using is_transparent = void;
 
-  static Id Of(const Id& id) { return id; }
-  static Id Of(const PoolPtr& pool) { return pool->id; }
-  size_t operator()(const auto& a) const { return Of(a).hash; }
+  static const Id& Of(const Id& id) { return id; }
+  static Id Of(const PoolPtr& pool) { return pool->id(); }
+  size_t operator()(const auto& a) const { return Of(a).Hash(); }
   bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
 };
 
@@ -76,31 +107,36 @@ struct ById {
 // with a count of its own. Look-ups skip a lane that is busy.
 class HotPools {
  public:
+  // Whether the lane's last look-up in the shard had this hash too. It takes no
+  // lock, so look-ups that wander over many pools pay nothing for the handles.
+  bool Repeats(size_t hash) {
+    std::atomic<size_t>& last = OwnLane().last_hashes[ShardOf(hash)];
+    if (last.load(std::memory_order_relaxed) == hash) return true;
+    last.store(hash, std::memory_order_relaxed);
+    return false;
+  }
+
   // Null if the lane has no handle on it.
-  std::shared_ptr<Limiter> Find(const Id& id) {
+  std::shared_ptr<Limiter> Find(const Id& id, size_t shard) {
     Lane& lane = OwnLane();
     const std::unique_lock lock(lane.mutex, std::try_to_lock);
     if (!lock) return nullptr;
-    const auto& [hash, handle] = lane.slots[id.shard()];
-    if (hash != id.hash || !handle || handle->pool->id != id) return nullptr;
+    const std::shared_ptr<Handle>& handle = lane.handles[shard];
+    if (!handle || handle->pool->id() != id) return nullptr;
     return {handle, handle->pool->limiter.get()};
   }
 
-  // Use(), which keeps a handle on a pool that is offered twice in a row.
-  std::shared_ptr<Limiter> Offer(const PoolPtr& pool) {
+  void Keep(const PoolPtr& pool, size_t shard) {
     Lane& lane = OwnLane();
     if (const std::unique_lock lock(lane.mutex, std::try_to_lock); lock) {
-      auto& [hash, handle] = lane.slots[pool->id.shard()];
-      const bool again = std::exchange(hash, pool->id.hash) == pool->id.hash;
-      handle = again ? std::make_shared<Handle>(Handle{pool}) : nullptr;
+      lane.handles[shard] = std::make_shared<Handle>(Handle{pool});
     }
-    return Use(pool);
   }
 
   void Forget(size_t shard) {
     for (Lane& lane : lanes_) {
       const std::lock_guard lock(lane.mutex);
-      lane.slots[shard] = {};
+      lane.handles[shard] = nullptr;
     }
   }
 
@@ -110,7 +146,8 @@ class HotPools {
   };
   struct alignas(64) Lane {
     std::mutex mutex;
-    std::array<std::pair<size_t, std::shared_ptr<Handle>>, kShards> slots;
+    std::array<std::atomic<size_t>, kShards> last_hashes{};
+    std::array<std::shared_ptr<Handle>, kShards> handles;
   };
 
   Lane& OwnLane() {
@@ -175,17 +212,24 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
     }
   }
 
-  absl::StatusOr<std::shared_ptr<Limiter>> Get(std::string_view key,
-                                               std::string_view model,
-                                               std::string_view tenant) {
-    const Id id(key, GroupOf(model, options_.groups), tenant);
-    if (auto limiter = hot_.Find(id)) return limiter;
-    Shard& shard = shards_[id.shard()];
+  [[gnu::flatten]] absl::StatusOr<std::shared_ptr<Limiter>> Get(
+      std::string_view key, std::string_view model, std::string_view tenant) {
+    const Id id = {key, GroupOf(model, options_.groups), tenant};
+    const size_t hash = id.Hash();
+    const size_t index = ShardOf(hash);
+    const bool hot = hot_.Repeats(hash);
+    if (hot) {
+      if (auto limiter = hot_.Find(id, index)) return limiter;
+    }
+    Shard& shard = shards_[index];
     std::shared_lock lock(shard.mutex);
-    const auto found = shard.pools.find(id);
-    if (found != shard.pools.end()) return hot_.Offer(*found);
-    lock.unlock();
-    return Add(id, shard);
+    const auto found = shard.pools.find(id, hash);
+    if (found == shard.pools.end()) {
+      lock.unlock();
+      return Add(id, shard);
+    }
+    if (hot) hot_.Keep(*found, index);
+    return Use(*found);
   }
 
   void ForEach(absl::FunctionRef<void(const PoolName&, const Stats&)> visit) {
@@ -194,7 +238,7 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
       const std::vector<PoolPtr> pools(shard.pools.begin(), shard.pools.end());
       lock.unlock();
       for (const PoolPtr& pool : pools) {
-        visit(pool->name, pool->limiter->GetStats());
+        visit(pool->id().Name(), pool->limiter->GetStats());
       }
     }
   }
@@ -204,17 +248,17 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
  private:
   struct alignas(64) Shard {
     std::shared_mutex mutex;
-    absl::flat_hash_set<PoolPtr, ById, ById> pools;
+    absl::flat_hash_set<PoolPtr, ById, ById, decltype(Dense())> pools{Dense()};
     std::optional<Clock::Timer> sweep;
   };
 
-  absl::StatusOr<std::shared_ptr<Limiter>> Add(const Id& id, Shard& shard) {
-    const PoolName name = {std::string(id.key), std::string(id.model),
-                           std::string(id.tenant)};
+  [[gnu::noinline]] absl::StatusOr<std::shared_ptr<Limiter>> Add(const Id& id,
+                                                                 Shard& shard) {
+    const PoolName name = id.Name();
     absl::StatusOr<std::unique_ptr<Limiter>> limiter = MakeLimiter(name);
     if (!limiter.ok()) return About(name, limiter.status());
-    // The name is copied, which tends to put its text beside the pool.
-    const auto pool = std::make_shared<Pool>(name, *std::move(limiter));
+    const auto pool =
+        std::allocate_shared<Pool>(Dense(), id, *std::move(limiter));
 
     const std::lock_guard lock(shard.mutex);
     const auto found = shard.pools.find(id);
@@ -229,8 +273,7 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
     // First sweeps are staggered, so that the clock's thread is never held
     // long.
     if (!shard.sweep) {
-      SweepAfter(options_.idle / kShards * static_cast<int64_t>(id.shard()),
-                 shard);
+      SweepAfter(options_.idle / kShards * (&shard - shards_.data()), shard);
     }
     return Use(pool);
   }

@@ -22,7 +22,11 @@ struct Fixture {
   Fixture() {
     for (int64_t i = 0; i < kKeys; ++i) {
       keys.push_back(PoolKey::Digest(absl::StrCat(i)));
-      map[keys.back().label()] = pools->Get(keys.back(), kModel).value();
+    }
+    // In separate passes, so that the baseline's keys lie close together.
+    for (const PoolKey& key : keys) map[key.label()] = nullptr;
+    for (const PoolKey& key : keys) {
+      map[key.label()] = pools->Get(key, kModel).value();
     }
   }
 
