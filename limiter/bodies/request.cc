@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "limiter/bodies/request_json.h"
 #include "limiter/bodies/request_prompt.h"
@@ -36,12 +37,12 @@ class Settings {
       if (IsOneOf(key, "max_tokens", "max_completion_tokens",
                   "max_output_tokens", "maxOutputTokens", "maxTokens",
                   "max_tokens_to_sample", "max_new_tokens")) {
-        if (!ReadCount(value, 0, output_limit)) {
+        if (!ReadCount(value, within, 0, output_limit)) {
           return Invalid(within, key, "a whole number, 0 or more");
         }
       } else if (IsOneOf(key, "n", "best_of", "candidateCount",
                          "candidate_count")) {
-        if (!ReadCount(value, 1, choices) || *choices > kMaxChoices) {
+        if (!ReadCount(value, within, 1, choices) || *choices > kMaxChoices) {
           return Invalid(
               within, key,
               absl::StrCat("a whole number from 1 to ", kMaxChoices));
@@ -69,12 +70,16 @@ class Settings {
     return ((key == names) || ...);
   }
 
-  static bool ReadCount(Json value, double least,
+  static bool ReadCount(Json value, std::string_view within, double least,
                         std::optional<int64_t>& most) {
     double count = 0;
-    if (value.get(count) || count < least || count != std::floor(count)) {
-      return false;
+    bool read = !value.get(count);
+    // Gemini's configuration is a protocol buffer, whose numbers may be quoted.
+    if (std::string_view text;
+        within.starts_with("generation") && !value.get(text)) {
+      read = absl::SimpleAtod({text.data(), text.size()}, &count);
     }
+    if (!read || count < least || count != std::floor(count)) return false;
     most = std::max(most.value_or(0),
                     static_cast<int64_t>(std::min<double>(count, kMaxTokens)));
     return true;

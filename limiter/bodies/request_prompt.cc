@@ -4,6 +4,7 @@
 #include "limiter/bodies/request_prompt.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -68,7 +69,8 @@ Member MemberNamed(std::string_view key) {
       {"toolUseId", kNotRead}, {"status", kNotRead}, {"detail", kNotRead},
       {"model", kNotRead}, {"format", kNotRead}, {"annotations", kNotRead},
       {"citations", kNotRead}, {"signature", kNotRead},
-      {"thoughtSignature", kNotRead}, {"thought_signature", kNotRead}};
+      {"thoughtSignature", kNotRead}, {"thought_signature", kNotRead},
+      {"mediaResolution", kNotRead}, {"media_resolution", kNotRead}};
   // clang-format on
   const auto found = members.find(key);
   return found == members.end() ? kUnknown : found->second;
@@ -146,12 +148,25 @@ std::optional<Media::Kind> KindNamedIn(std::string_view label) {
   return std::nullopt;
 }
 
+// Gemini's setting, in a part or in the configuration; or empty.
+std::string_view ResolutionIn(Json object) {
+  for (const std::string_view key : {"mediaResolution", "media_resolution"}) {
+    if (Json value; !object[key].get(value)) {
+      return value.is_object() ? StringAt(value, {"level"})
+                               : StringAt(object, {key});
+    }
+  }
+  return {};
+}
+
 // What a block says about its other members.
 struct Labels {
   explicit Labels(Json block)
-      : type(StringAt(block, {"type"})),
+      : json(block),
+        type(StringAt(block, {"type"})),
         low_detail(StringAt(block, {"detail"}) == "low") {}
 
+  Json json;
   std::string_view type;
   bool low_detail;
 };
@@ -176,7 +191,7 @@ struct Outline {
         text.append(name).append(":");
         Add(property);
       }
-    } else if (key != "required") {
+    } else if (key != "required" && key != "input_image_mask") {
       if (Array items; key == "enum" && !value.get(items)) {
         marks += std::ssize(items) - 1;
       }
@@ -219,10 +234,15 @@ class PromptReader {
     has_input_ |= section >= Section::kReference && section <= Section::kInput;
     switch (section) {
       case Section::kTools:
-        if (ExpectObjects(value, place))
+        if (value.is_object() && (value["functionDeclarations"].is_array() ||
+                                  value["function_declarations"].is_array())) {
+          ReadTools(std::array{value});  // Gemini takes one for a list of one.
+        } else if (ExpectObjects(value, place)) {
           ReadTools(value.get_array().value_unsafe());
+        }
         break;
       case Section::kSchema:
+        if (resolution_.empty()) resolution_ = ResolutionIn(value);
         if (const std::string json = simdjson::minify(value);
             Contains(json, "chema\"")) {
           prompt_.AddDefinitions(json, tokenizer_);
@@ -239,6 +259,10 @@ class PromptReader {
         if (ExpectObjects(value, place)) ReadValue(value, place);
         break;
       case Section::kInput:
+        if (place.key == "prompt" &&
+            value["id"].is_string()) {  // A stored one.
+          prompt_.Add(Part::kUnseen, kUnseenTokens, StringAt(value, {"id"}));
+        }
         ReadValue(value, place);
         break;
       case Section::kCacheMark:
@@ -247,10 +271,11 @@ class PromptReader {
     }
   }
 
-  void ReadTools(Array tools) {
+  void ReadTools(const auto& tools) {
     if (tools.size() == 0) return;
+    const Json first = *tools.begin();
     const bool anthropic = traits().maker == ModelTraits::Maker::kAnthropic ||
-                           !tools.at(0)["input_schema"].error();
+                           !first["input_schema"].error();
     prompt_.Add(Part::kDefinitions, anthropic ? kAnthropicToolPromptTokens
                                               : kOpenAiToolPromptTokens);
     for (const Json tool : tools) {
@@ -266,6 +291,9 @@ class PromptReader {
         prompt_.Add(Part::kDefinitions,
                     kTokensPerFunction + kTokensPerSchemaItem * outline.marks);
         prompt_.AddDefinitions(outline.text, tokenizer_);
+      }
+      if (Json mask; !tool["input_image_mask"].get(mask)) {
+        ReadValue(mask, {.known = false});
       }
       if (Json mark; !tool["cache_control"].get(mark)) MarkCache(mark);
     }
@@ -394,7 +422,9 @@ class PromptReader {
       return true;
     }
     Media media = {.base64 = base64,
-                   .low_detail = block.low_detail || Labels(value).low_detail};
+                   .low_detail = block.low_detail || Labels(value).low_detail,
+                   .resolution = ResolutionIn(block.json)};
+    if (media.resolution.empty()) media.resolution = resolution_;
     for (const std::string_view label : {block.type, key, mime}) {
       media.kind = KindNamedIn(label).value_or(media.kind);
     }
@@ -436,6 +466,7 @@ class PromptReader {
 
   const Tokenizer& tokenizer_;
   Prompt& prompt_;
+  std::string_view resolution_;  // For parts that give none.
   bool has_input_ = false;
   bool has_messages_ = false;
   absl::Status error_;  // The first.

@@ -190,6 +190,13 @@ double ImageTokens(double width, double height, const ImageRule& rule) {
              std::min(squares(width) * squares(height), rule.most_squares);
 }
 
+// Gemini 3's price for an image of any size, or 0 for its default.
+double TokensAt(std::string_view resolution) {
+  if (resolution.ends_with("LOW")) return 280;
+  if (resolution.ends_with("MEDIUM")) return 560;
+  return resolution.ends_with("ULTRA_HIGH") ? 2240 : 0;
+}
+
 MediaCost Whole(double tokens, bool measured) {
   return {std::llround(std::clamp<double>(tokens, 1, kMaxTokens)), measured};
 }
@@ -218,6 +225,10 @@ MediaCost CostOf(const Media& media, const ModelTraits& model) {
   }
   if (media.low_detail && model.image.base_tokens > 0) {
     return Whole(model.image.base_tokens, true);
+  }
+  if (const double tokens = TokensAt(media.resolution);
+      tokens > 0 && media.kind == kImage && model.image.has_resolutions) {
+    return Whole(tokens, true);
   }
   if (const auto [width, height] = PixelsOf(file); width > 0 && height > 0) {
     return Whole(ImageTokens(static_cast<double>(width),

@@ -16,6 +16,7 @@ struct Media {
   Kind kind = Kind::kDocument;   // As the request labels it.
   std::string_view base64 = {};  // Empty if the server fetches it.
   bool low_detail = false;
+  std::string_view resolution = {};  // Such as MEDIA_RESOLUTION_LOW.
 };
 
 struct MediaCost {

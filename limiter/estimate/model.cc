@@ -55,7 +55,7 @@ constexpr struct {
     {"claude", "-4.8", kClaude},
     {"claude", "-4", kEarlyClaude},
     {"claude", "", kClaude},
-    {"gemini-3", "", Gemini({kAny, kAny, 1, kAny, 1120}, 560)},
+    {"gemini-3", "", Gemini({kAny, kAny, 1, kAny, 1120, 0, true}, 560)},
     {"gemini", "", Gemini({3072, kAny, kAny, 768, 258}, 258)},
 };
 

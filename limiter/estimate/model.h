@@ -15,7 +15,8 @@ struct ImageRule {
   double most_squares = 0;
   double square = 0;  // Pixels a side.
   double tokens_per_square = 0;
-  double base_tokens = 0;  // If there are any, all that low detail costs.
+  double base_tokens = 0;        // If there are any, all that low detail costs.
+  bool has_resolutions = false;  // Whether a request can set a fixed price.
 };
 
 struct ModelTraits {

@@ -218,6 +218,43 @@ TEST(RequestTest, ADamagedBodyGetsAValidCostOrAPlace) {
   }
 }
 
+TEST(RequestTest, Gemini3PricesAnImageByTheResolutionAskedFor) {
+  const auto tokens = [](const std::string& part, const std::string& config) {
+    return CostOf(With(R"({"model":"gemini-3-pro","contents":{"parts":{$
+                       "fileData":{"mimeType":"image/png","fileUri":"gs://a"}}},)",
+                       part) +
+                  With(R"("generationConfig":{$}})", config))
+        .input_tokens;
+  };
+  const std::string low = R"("mediaResolution":"MEDIA_RESOLUTION_LOW")";
+  EXPECT_EQ(tokens("", ""), 1120);
+  EXPECT_EQ(tokens("", low), 280);
+  EXPECT_EQ(
+      tokens(R"("media_resolution":{"level":"MEDIA_RESOLUTION_ULTRA_HIGH"},)",
+             low),
+      2240);
+}
+
+TEST(RequestTest, GeminiMayQuoteNumbersAndGiveOneToolForAList) {
+  const Cost cost = CostOf(R"({"contents":{"parts":{"text":"#"}},
+      "tools":{"functionDeclarations":[{"name":"##"}]},
+      "generationConfig":{"maxOutputTokens":"100","candidateCount":"2"}})");
+  EXPECT_EQ(cost.input_tokens, 1 + 2 + 7 + 12);
+  EXPECT_EQ(cost.max_output_tokens, 100);
+  EXPECT_EQ(cost.choices, 2);
+}
+
+TEST(RequestTest, AnImageInAToolIsMediaAndAStoredPromptIsNotFree) {
+  const std::string masked = With(
+      R"({"input":"","tools":[{"type":"image_generation",
+          "input_image_mask":{"image_url":"data:image/png;base64,$"}}]})",
+      std::string(400'000, 'Q'));
+  EXPECT_NEAR(CostOf(masked, nullptr).input_tokens, 765, 40);
+  EXPECT_EQ(
+      CostOf(R"({"prompt":{"id":"p","variables":{"a":"#"}}})").input_tokens,
+      1001);
+}
+
 TEST(RequestTest, AnExactTokenizerLeavesAlmostNoErrorAndMayDecline) {
   const Tokenizer only_mine = [](std::string_view model, std::string_view) {
     return model == "mine" ? std::optional<int64_t>(5000) : std::nullopt;
