@@ -80,12 +80,33 @@ class Pool {
 using PoolPtr = std::shared_ptr<Pool>;
 
 // Keeps what look-ups read on few pages, not spread among the limiters, which
-// are fifty times larger. Never destroyed, since a pool may outlive its table.
-std::pmr::polymorphic_allocator<PoolPtr> Dense() {
-  static auto* const memory = new std::pmr::synchronized_pool_resource(
-      {.largest_required_pool_block = 1 << 15});
-  return memory;
-}
+// are fifty times larger. The standard's synchronized resource would keep
+// chunks for each thread that ever made a pool.
+class DenseMemory final : public std::pmr::unsynchronized_pool_resource {
+ public:
+  // Never destroyed, since a pool may outlive its table.
+  static std::pmr::polymorphic_allocator<PoolPtr> Allocator() {
+    static auto* const memory = new DenseMemory;
+    return memory;
+  }
+
+ private:
+  DenseMemory()
+      : unsynchronized_pool_resource(
+            {.max_blocks_per_chunk = 0, .largest_required_pool_block = 1 << 15},
+            std::pmr::new_delete_resource()) {}
+
+  void* do_allocate(size_t bytes, size_t alignment) override {
+    const std::lock_guard lock(mutex_);
+    return unsynchronized_pool_resource::do_allocate(bytes, alignment);
+  }
+  void do_deallocate(void* block, size_t bytes, size_t alignment) override {
+    const std::lock_guard lock(mutex_);
+    unsynchronized_pool_resource::do_deallocate(block, bytes, alignment);
+  }
+
+  std::mutex mutex_;
+};
 
 std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
   pool->used.store(true, std::memory_order_relaxed);
@@ -96,7 +117,7 @@ std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
 struct ById {
   using is_transparent = void;
 
-  static const Id& Of(const Id& id) { return id; }
+  static Id Of(const Id& id) { return id; }
   static Id Of(const PoolPtr& pool) { return pool->id(); }
   size_t operator()(const auto& a) const { return Of(a).Hash(); }
   bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
@@ -248,7 +269,9 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
  private:
   struct alignas(64) Shard {
     std::shared_mutex mutex;
-    absl::flat_hash_set<PoolPtr, ById, ById, decltype(Dense())> pools{Dense()};
+    absl::flat_hash_set<PoolPtr, ById, ById,
+                        std::pmr::polymorphic_allocator<PoolPtr>>
+        pools{DenseMemory::Allocator()};
     std::optional<Clock::Timer> sweep;
   };
 
@@ -257,8 +280,8 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
     const PoolName name = id.Name();
     absl::StatusOr<std::unique_ptr<Limiter>> limiter = MakeLimiter(name);
     if (!limiter.ok()) return About(name, limiter.status());
-    const auto pool =
-        std::allocate_shared<Pool>(Dense(), id, *std::move(limiter));
+    const auto pool = std::allocate_shared<Pool>(DenseMemory::Allocator(), id,
+                                                 *std::move(limiter));
 
     const std::lock_guard lock(shard.mutex);
     const auto found = shard.pools.find(id);
