@@ -21,7 +21,7 @@ using Refund = Charging::Refund;
 
 constexpr ErrorRule kOpenAiErrors[] = {
     // Others use this sentence for a limit that clears in a minute.
-    {.wording = "exceeded your current quota",
+    {.wording = "exceeded your current quota|account is not active",
      .unless = "per min*|per day",
      .max_wait = 0s,
      .reply_class = kSpendCap},
@@ -47,6 +47,9 @@ constexpr ErrorRule kGoogleErrors[] = {
 };
 constexpr ErrorRule kGroqErrors[] = {
     {.status = 498, .reply_class = kOverloaded},
+};
+constexpr ErrorRule kMistralErrors[] = {
+    {.code = "3505", .reply_class = kOverloaded},
 };
 constexpr ErrorRule kOpenRouterErrors[] = {
     // Credit held by calls in flight, recognised without the body.
@@ -139,7 +142,8 @@ constexpr Provider kProviders[] = {
      .hosts = {"api.mistral.ai", "codestral.mistral.ai"},
      .auth = {.key_variable = "MISTRAL_API_KEY"},
      .enforcement = Enforcement::kRollingWindow,
-     .charging = kUndocumented},
+     .charging = kUndocumented,
+     .replies = {.errors = kMistralErrors}},
     {.name = "together",
      .hosts = {"api.together.xyz", "api.together.ai"},
      .auth = {.key_variable = "TOGETHER_API_KEY"},

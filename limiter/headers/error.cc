@@ -1,7 +1,7 @@
 #include "limiter/headers/error.h"
 
-#include <algorithm>
 #include <chrono>
+#include <string>
 
 #include "limiter/headers/pattern.h"
 #include "limiter/headers/prose.h"
@@ -18,9 +18,13 @@ constexpr ErrorRule kDecisiveCodes[] = {
     {.code = "insufficient quota|insufficient balance|insufficient credit*|"
              "insufficient funds|credit balance|spend limit|spending limit|"
              "usage limit exceeded|usage limit reached|exceeded current quota|"
-             "billing|budget exceeded|budget exhausted|blocked api access|"
-             "payment required|insufficient user quota",
+             "billing error|billing hard limit|billing limit|billing not|"
+             "billing disabled|billing required|budget exceeded|"
+             "budget exhausted|blocked api access|payment required|"
+             "insufficient user quota",
      .reply_class = kSpendCap},
+    {.status = 429, .code = "billing", .reply_class = kSpendCap},
+    {.status = 403, .code = "billing", .reply_class = kSpendCap},
     {.code = "context length|context window|context exceeded|context size|"
              "too large|too long|above max length|max tokens per request",
      .reply_class = kTooLarge},
@@ -29,6 +33,16 @@ constexpr ErrorRule kDecisiveCodes[] = {
      .reply_class = kOverloaded},
     {.code = "model not ready|model timeout|model stream error",
      .reply_class = kRetryableError},
+};
+
+// Providers' own rules, known by their wording when a gateway passes them on.
+constexpr ErrorRule kSignatures[] = {
+    {.wording = "quota exceeded for metric & limit 0",
+     .reply_class = kSpendCap},
+    {.wording = "token rate limit & pricing tier",
+     .min_wait = 24h,
+     .max_wait = 24h,
+     .reply_class = kTooLarge},
 };
 
 // Codes that stand in for a status, inside a 200.
@@ -42,76 +56,118 @@ constexpr ErrorRule kStatusCodes[] = {
     {.code = "server error|api error|internal|timeout|deadline exceeded|"
              "aborted|stream error|upstream|bad gateway|disconnected",
      .reply_class = kRetryableError},
+    {.code = "invalid|authentication|permission|content filter|content policy",
+     .reply_class = kFatalError},
     {.wording = "server error|server had an error|internal error|timeout|"
                 "timed out|connection|try again|retry",
      .reply_class = kRetryableError},
 };
 
-constexpr ErrorRule kSizeWording[] = {
-    {.wording = "request too large|request is too large|entity too large|"
-                "payload too large|maximum context|context length exceeded|"
-                "context window exceeded",
-     .reply_class = kTooLarge},
-    {.wording = "context length|context window|context size|context limit|"
-                "model length|input token count|payload size & "
-                "exceed*|longer than|less than|too long|too large|greater than",
-     .unless = "rate limit*|quota|per min*",
-     .reply_class = kTooLarge},
-    {.wording = "prompt is too long|prompt too long|input is too long|"
-                "input too long|prompt is too large|too large for model",
-     .reply_class = kTooLarge},
+// A thing, and what one sentence says of it. Keeping the two apart lets a few
+// words cover the many ways in which servers put them together.
+struct Claim {
+  std::string_view subject;
+  std::string_view predicate = {};
+  std::string_view unless = {};
+};
+
+constexpr std::string_view kIsSpent =
+    "reach*|exceed*|exhaust*|hit|hitting|surpass*|passed|crossed|"
+    "went past|gone past|went over|gone over|is over|used up|fully used|"
+    "used all|spent all|consumed all|depleted|run out|ran out|limited to|"
+    "suspended";
+constexpr std::string_view kIsTooBig =
+    "exceed*|surpass*|too long|too large|too big|longer than|larger than|"
+    "greater than|bigger than|less than|above the|over the|past the|beyond|"
+    "not fit|doesn t fit|won t fit|overflow*|up to|at most";
+
+constexpr Claim kSizeClaims[] = {
+    {"request too large|request is too large|entity too large|"
+     "payload too large|request too big|request is too big|maximum context|"
+     "context length exceeded|context window exceeded|too large for model"},
+    {"context length|context window|context size|context limit|model length|"
+     "input token count|payload size|request body|request size",
+     kIsTooBig, "rate limit*|quota|per min*"},
+    {"prompt|input", "too long|too large|too big", "took|taking|wait*|name"},
+    {"single request", "more than|exceed*"},
 };
 
 // Throttles use these words too, so they count only where nothing is throttled.
-constexpr ErrorRule kLooseSizeWording[] = {
-    {.wording = "prompt*|input*|messages|conversation|context & "
-                "token*|length & "
-                "exceed*|too long|too many|reduce the length|longer than|"
-                "reduce the input|maximum prompt length|max new tokens must",
-     .unless = "quota|thinking|schema",
-     .reply_class = kTooLarge},
-    {.wording = "model token limit|range of input length",
-     .reply_class = kTooLarge},
+constexpr std::string_view kNotAboutSize =
+    "quota|thinking|schema|name|description";
+constexpr Claim kLooseSizeClaims[] = {
+    {"prompt*|input*|messages|conversation|context|total tokens & "
+     "token*|length",
+     kIsTooBig, kNotAboutSize},
+    {"prompt has|prompt contains|input has|input contains & token*",
+     "maximum|limit"},
+    {"too many & tokens|text bytes", {}, kNotAboutSize},
+    {"reduce the length|reduce the input|maximum prompt length|"
+     "max new tokens must|model token limit|range of input length|"
+     "tokens per request|expected max length"},
 };
 
-// Tried on each sentence. Wording never outranks a wait hint, and a mention of
-// billing or credits is not enough: throttles advertise both.
-constexpr std::string_view kMoneyWording[] = {
-    "insufficient balance|insufficient credit*|insufficient funds|"
-    "insufficient quota|out of credit*|no credit*|not enough credit*|"
-    "have any credits|all available credits|requires more credits|"
-    "key limit exceeded|billing hard limit|billing not active|"
-    "budget exceeded|exceeded budget|payment required",
-
-    "balance|credits & too low|depleted|exhausted|insufficient|used up|run out",
-
-    "spend limit*|spend cap|spending limit*|spending cap|budget limit|"
-    "max budget|monthly budget|budget has been|api usage limit*|"
-    "monthly limit|monthly quota|monthly usage|included credits|weekly limit|"
-    "weekly usage|tokens per month|requests per month|calls per month|"
-    "calls month & reach*|exceed*|exhausted|hit|limited to",
-
-    // OpenAI's sentence, wrapped by a gateway. Gemini's is a throttle.
-    "exceeded your current quota & openai",
-};
+// Wording never outranks a wait hint, and a mention of billing or credits is
+// not enough: throttles advertise both, and a false spend cap stops every call.
 constexpr std::string_view kNotAboutMoney =
-    "to avoid|if you|thinking|budget tokens|gemini exception|vertex*";
+    "not a|were charged|was charged|were used|were consumed|were deducted|"
+    "thinking|budget tokens|retry budget|request budget|request rate|"
+    "spend rate|spend based|gemini exception|vertex*";
+constexpr Claim kMoneyClaims[] = {
+    {"insufficient quota|out of credit*|out of funds|no credit*|"
+     "no remaining credit*|no more credit*|no prepaid|enough credit*|"
+     "have any credits|requires more credits|over budget|billing hard limit|"
+     "payment required|trial has expired|trial has ended|"
+     "subscription has expired",
+     {},
+     kNotAboutMoney},
+    {"credits|credit balance|account balance|your balance|funds|budget|"
+     "spend|spending|credit limit|hard limit|key limit|limit on this key|"
+     "limit for this key|api usage limit*|monthly|weekly|per month|calls month",
+     kIsSpent, kNotAboutMoney},
+    {"balance|credit*|funds|wallet",
+     "too low|insufficient|not enough|negative|is empty|zero|is 0|are gone|"
+     "depleted|exhausted",
+     kNotAboutMoney},
+    {"account|subscription|payment|invoice*",
+     "unpaid|overdue|past due|arrears"},
+    {"billing", "not active|inactive|disabled|not enabled|to be enabled"},
+    // OpenAI's sentence, wrapped by a gateway. Gemini's is a throttle.
+    {"exceeded your current quota", "openai", kNotAboutMoney},
+};
 
-constexpr ErrorRule kCapacityWording[] = {
-    {.wording = "overloaded|high demand|high traffic|heavy load|peak load|"
-                "at capacity|over capacity|no capacity|out of capacity|"
-                "insufficient capacity|tier capacity|capacity exhausted|"
-                "resource unavailable|temporarily unable|limited upstream|"
-                "no deployments available|no healthy deployment*|queue is full|"
-                "server is busy|servers are busy|server busy|service is busy|"
-                "model is busy|too busy|high load|sufficient resources",
-     .reply_class = kOverloaded},
-    {.wording = "capacity exceeded",
-     .unless = "provisioned|your",
-     .reply_class = kOverloaded},
-    // Vertex's shared pool. With "has been" or a quota, the caller's own limit.
-    {.wording = "resource exhausted & try again later",
-     .unless = "quota|provisioned|rate limit exceeded|has been exhausted",
+// A throttle may be a "usage limit" that clears soon; a 400 is not.
+constexpr Claim kLooseMoneyClaims[] = {{"usage limit*|usage cap", kIsSpent}};
+
+constexpr std::string_view kOwnLimit =
+    "your capacity|your plan|your limit|your key|your account|your traffic|"
+    "you are at|provisioned|rate limit reached|limits are|quota";
+constexpr Claim kCapacityClaims[] = {
+    {"overloaded|temporarily unable|too busy|"
+     "sufficient resources|processing too many requests"},
+    {"demand|traffic|load",
+     "high|higher|heavy|peak|surge|spike|unusual*|excessive", kOwnLimit},
+    {"at capacity|over capacity|no capacity|out of capacity|"
+     "insufficient capacity|tier capacity",
+     {},
+     kOwnLimit},
+    {"capacity", "exceeded|exhausted|is full|unavailable|not have|not enough",
+     kOwnLimit},
+    {"queue", "full|maximum", kOwnLimit},
+    {"server*|service|model*|engine|system|backend|gpu*",
+     "busy|saturated|congested|under pressure", kOwnLimit},
+    {"resource*", "unavailable"},
+    {"deployments", "no available|no healthy|no deployments|cooldown"},
+    {"no healthy deployment"},
+    {"upstream", "rate limited|rate limiting", "your key|your account"},
+};
+
+// Vertex's shared pool. With "has been" or a quota, the caller's own limit.
+constexpr ErrorRule kSharedPool[] = {
+    {.wording = "resource exhausted|resources exhausted|"
+                "resources are exhausted & later",
+     .unless = "quota|exceeded the provisioned|rate limit exceeded|"
+               "has been exhausted",
      .reply_class = kOverloaded},
 };
 
@@ -138,18 +194,22 @@ std::optional<ReplyClass> FirstMatch(std::span<const ErrorRule> rules,
   return std::nullopt;
 }
 
-bool SaysOutOfMoney(std::string_view message, Duration wait) {
-  while (wait <= 0s && !message.empty()) {
-    const std::string_view sentence =
-        message.substr(0, std::min(message.find(". "), message.find('\n')));
-    message.remove_prefix(std::min(sentence.size() + 1, message.size()));
-    for (const std::string_view pattern : kMoneyWording) {
-      if (Matches(sentence, pattern) && !Matches(sentence, kNotAboutMoney)) {
+bool Says(std::string_view message, std::span<const Claim> claims) {
+  while (!message.empty()) {
+    const std::string_view statement = TakeStatement(message);
+    for (const auto& [subject, predicate, unless] : claims) {
+      if (Matches(statement, subject) && Matches(statement, predicate) &&
+          !FindPhrase(statement, unless)) {
         return true;
       }
     }
   }
   return false;
+}
+
+std::optional<ReplyClass> Overload(const ErrorReport& error, Duration wait) {
+  if (Says(error.message, kCapacityClaims)) return kOverloaded;
+  return FirstMatch(kSharedPool, error, wait);
 }
 
 // The class before the details of the message are considered.
@@ -168,19 +228,18 @@ ReplyClass BaseClass(const ErrorReport& error, Duration wait) {
 // Which kind of refusal a throttle really is, if it says.
 std::optional<ReplyClass> RefineThrottle(const ErrorReport& error,
                                          Duration wait) {
-  if (FirstMatch(kSizeWording, error, wait) ||
-      AsksForMoreThanLimit(error.message)) {
+  if (Says(error.message, kSizeClaims) || AsksForMoreThanLimit(error.message)) {
     return kTooLarge;
   }
   const std::optional<Duration> window = NamedWindow(error);
   if (window && *window < 24h) return kRateLimited;
   // A budget can be daily too, but "per day" counts requests or tokens.
-  if (!Matches(error.message, "per day") &&
-      SaysOutOfMoney(error.message, wait)) {
+  if (wait <= 0s && !Matches(error.message, "per day") &&
+      Says(error.message, kMoneyClaims)) {
     return kSpendCap;
   }
   if (window) return kDailyQuota;
-  return FirstMatch(kCapacityWording, error, wait);
+  return Overload(error, wait);
 }
 
 std::optional<ReplyClass> Refine(ReplyClass base, const ErrorReport& error,
@@ -191,13 +250,17 @@ std::optional<ReplyClass> Refine(ReplyClass base, const ErrorReport& error,
       (Matches(error.message, kEchoes) || Matches(error.codes, kEchoes))) {
     return base;
   }
-  if (FirstMatch(kSizeWording, error, wait)) return kTooLarge;
+  if (Says(error.message, kSizeClaims)) return kTooLarge;
   if (base == kFatalError) {
-    if (SaysOutOfMoney(error.message, wait)) return kSpendCap;
-    if (FirstMatch(kLooseSizeWording, error, wait)) return kTooLarge;
+    if (wait <= 0s &&
+        (Says(error.message, kMoneyClaims) ||
+         (error.status != 0 && Says(error.message, kLooseMoneyClaims)))) {
+      return kSpendCap;
+    }
+    if (Says(error.message, kLooseSizeClaims)) return kTooLarge;
     if (error.status != 0) return base;
   }
-  return FirstMatch(kCapacityWording, error, wait);
+  return Overload(error, wait);
 }
 
 }  // namespace
@@ -227,6 +290,12 @@ Verdict Classify(const ErrorReport& error, Duration wait,
   const ReplyClass base = BaseClass(error, wait);
   std::optional<ReplyClass> found = FirstMatch(own_rules, error, wait);
   if (!found) found = FirstMatch(kDecisiveCodes, error, wait);
+  if (!found) found = FirstMatch(kSignatures, error, wait);
+  // A refusal of the request itself may quote the request.
+  if (!found && base != kFatalError) {
+    const std::string quoted = QuotedCodes(error.message);
+    found = FirstMatch(kDecisiveCodes, {.codes = quoted}, wait);
+  }
   if (!found) found = Refine(base, error, wait);
   constexpr std::string_view kRateLimit = "rate limit*|throttl*";
   return {.reply_class = found.value_or(base),

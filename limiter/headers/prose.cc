@@ -1,5 +1,6 @@
 #include "limiter/headers/prose.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 
@@ -21,11 +22,17 @@ struct Meaning {
 constexpr Meaning<Duration> kWindows[] = {
     {"per sec|per second|per 1 second|requests sec*|rps|qps", 1s},
     {"per min|per minute|per 1 minute|per 60s|by minute|requests min|"
-     "requests minute|tokens min|calls minute|rpm|tpm|itpm|otpm|qpm",
+     "requests minute|requests a minute|tokens a minute|calls a minute|"
+     "each minute|every minute|this minute|tokens minute|tokens min|calls "
+     "minute|rpm|tpm|itpm|otpm|qpm",
      1min},
-    {"per hour|per 1 hour|hourly|rph|tph", 1h},
+    {"per hour|per 1 hour|requests hour|tokens hour|hourly|rph|tph", 1h},
     {"per day|per 1 day|per 86400s|per 24 hours|by day|requests day|"
-     "tokens day|daily|today's|for today|requests today|for the day|rpd|tpd",
+     "calls day|messages day|requests a day|tokens a day|calls a day|each "
+     "day|24 hour period|"
+     "24 hour limit|24 hour window|tomorrow|at midnight|"
+     "tokens day|daily|today's|for today|requests today|tokens today|for the "
+     "day|rpd|tpd",
      24h},
 };
 
@@ -41,22 +48,34 @@ constexpr Meaning<Dimension> kDimensionNames[] = {
 };
 
 template <typename T, size_t kSize>
-std::optional<T> FirstMention(const ErrorReport& error,
+std::optional<T> FirstMention(std::string_view text,
                               const Meaning<T> (&meanings)[kSize]) {
-  for (const std::string_view text :
-       {error.quota, error.message, error.codes}) {
-    std::optional<T> value;
-    size_t earliest = text.size();
-    for (const Meaning<T>& meaning : meanings) {
-      const std::optional<Match> match = FindPhrase(text, meaning.phrases);
-      if (match && match->begin < earliest) {
-        earliest = match->begin;
-        value = meaning.value;
-      }
+  std::optional<T> value;
+  size_t earliest = text.size();
+  for (const Meaning<T>& meaning : meanings) {
+    const std::optional<Match> match = FindPhrase(text, meaning.phrases);
+    if (match && match->begin < earliest) {
+      earliest = match->begin;
+      value = meaning.value;
     }
-    if (value) return value;
   }
-  return std::nullopt;
+  return value;
+}
+
+template <typename T, size_t kSize>
+std::optional<T> Named(const ErrorReport& error,
+                       const Meaning<T> (&meanings)[kSize]) {
+  if (const auto value = FirstMention(error.quota, meanings)) return value;
+  std::optional<T> first;
+  for (std::string_view rest = error.message; !rest.empty();) {
+    const std::string_view statement = TakeStatement(rest);
+    const std::optional<T> value = FirstMention(statement, meanings);
+    if (value && Matches(statement, "reached|exceed*|exhausted|hit|too many")) {
+      return value;
+    }
+    if (!first) first = value;
+  }
+  return first ? first : FirstMention(error.codes, meanings);
 }
 
 // Calls `read` on what follows each of `phrases`, until it returns true.
@@ -100,29 +119,65 @@ std::optional<int64_t> AmountAfter(std::string_view message,
 
 }  // namespace
 
+std::string_view TakeStatement(std::string_view& message) {
+  constexpr std::string_view kAdvice =
+      "if you|to avoid|to unlock|to raise|to increase|to get|upgrade for|"
+      "upgrade to|upgrade your|for a higher|for higher|you can get";
+  size_t end = 0;
+  while (end < message.size() && message[end] != '\n' &&
+         !message.substr(end).starts_with(". ")) {
+    ++end;
+  }
+  const std::string_view sentence = message.substr(0, end);
+  message.remove_prefix(std::min(end + 1, message.size()));
+  const std::optional<Match> advice = FindPhrase(sentence, kAdvice);
+  return advice ? sentence.substr(0, advice->begin) : sentence;
+}
+
+std::string QuotedCodes(std::string_view message) {
+  std::string codes;
+  if (message.find('{') == message.npos) return codes;
+  const auto is_mark = [](char c) {
+    return c == '"' || c == '\'' || c == '\\' || c == ':' || c == ' ';
+  };
+  while (const auto name = FindPhrase(message, "code|type|reason")) {
+    message.remove_prefix(name->end);
+    const std::string_view marks = TakeWhile(message, is_mark);
+    if (!marks.ends_with('"') && !marks.ends_with('\'')) continue;
+    codes += TakeWhile(message, [](char c) { return IsAlnum(c) || c == '_'; });
+    codes += '\n';
+  }
+  return codes;
+}
+
 std::string_view FindWait(std::string_view message) {
   std::string_view wait;
-  AfterEach(message,
-            "again in|again after|retry in|retry after|retry delay|wait",
-            [&](std::string_view text) {
-              Take(text, "about ");
-              std::string_view rest = text;
-              if (TakeDuration(rest)) {
-                wait = text.substr(0, text.size() - rest.size());
-              }
-              return !wait.empty();
-            });
+  AfterEach(
+      message,
+      "again in|again after|retry in|retry after|retry delay|available in|wait",
+      [&](std::string_view text) {
+        for (const std::string_view hedge :
+             {"about ", "approximately ", "around ", "at least ", "for ",
+              "~"}) {
+          Take(text, hedge);
+        }
+        std::string_view rest = text;
+        if (TakeDuration(rest)) {
+          wait = text.substr(0, text.size() - rest.size());
+        }
+        return !wait.empty();
+      });
   return wait;
 }
 
 std::optional<Duration> NamedWindow(const ErrorReport& error) {
   // Google's list of every quota that was hit, wrapped as text by a gateway.
   if (Matches(error.message, "quota id & per day")) return 24h;
-  return FirstMention(error, kWindows);
+  return Named(error, kWindows);
 }
 
 std::optional<Dimension> NamedDimension(const ErrorReport& error) {
-  return FirstMention(error, kDimensionNames);
+  return Named(error, kDimensionNames);
 }
 
 std::optional<int64_t> NamedAmount(const ErrorReport& error) {
@@ -143,8 +198,11 @@ std::optional<int64_t> NamedAmount(const ErrorReport& error) {
 }
 
 bool AsksForMoreThanLimit(std::string_view message) {
-  const std::optional<int64_t> limit = AmountAfter(message, "limit");
-  return limit > 0 && AmountAfter(message, "requested") > limit;
+  const std::optional<int64_t> limit = AmountAfter(message, "limit of|limit");
+  // More calls at once than the limit is no fault of this one.
+  return limit > 0 && !Matches(message, "concurren*|parallel") &&
+         AmountAfter(message, "requested|request needs|request requires") >
+             limit;
 }
 
 }  // namespace limiter::internal

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "limiter/clock.h"
@@ -13,11 +14,19 @@
 
 namespace limiter::internal {
 
+// Takes a sentence from `message`, and returns it without the advice that it
+// may end in: "upgrade for a higher daily limit" states no fact about the call.
+std::string_view TakeStatement(std::string_view& message);
+
+// The codes of an upstream error that a gateway quotes as JSON, one a line.
+std::string QuotedCodes(std::string_view message);
+
 // The duration, as written, after "try again in" or the like; or empty.
 std::string_view FindWait(std::string_view message);
 
 // The window and the dimension of the limit that was hit. The first mention
-// counts, since later ones tend to describe a plan that is for sale.
+// counts, since later ones tend to describe a plan that is for sale; but a
+// sentence that says that a limit was reached comes before those that do not.
 std::optional<Duration> NamedWindow(const ErrorReport& error);
 std::optional<Dimension> NamedDimension(const ErrorReport& error);
 
