@@ -56,7 +56,7 @@ absl::StatusOr<Wire> Wire::Open(const Address& address, Duration timeout) {
   wire.script_hash_ = TextOf(**loaded);
   // No script has this hash, but access rules are checked first. Any other
   // error, such as a cluster's, says nothing of the keys that will be used.
-  const absl::Status keys =
+  absl::Status keys =
       wire.Ask(wire.commands_, {"EVALSHA", "0", "1", StateKey("")}).status();
   if (absl::IsPermissionDenied(keys)) return keys;
   // A script that may not publish would fail halfway, so find that out now.
