@@ -42,6 +42,13 @@ void Backlog::Finish(const Ticket& ticket) {
   free_bytes_ += BytesOf(ticket.row);
 }
 
+void Backlog::MoveLastToFront(size_t lane) {
+  std::deque<Bookmark>& rows = lanes_[lane].rows;
+  if (rows.empty()) return;
+  rows.push_front(rows.back());
+  rows.pop_back();
+}
+
 bool Backlog::busy(size_t lane) const {
   return !lanes_[lane].rows.empty() || lanes_[lane].taken > 0;
 }

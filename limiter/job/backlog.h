@@ -33,6 +33,9 @@ class Backlog {
   std::optional<Ticket> Take(absl::FunctionRef<int64_t(size_t)> allowance);
   void Finish(const Ticket& ticket);
 
+  // Makes the last waiting row of `lane`, if any, its next.
+  void MoveLastToFront(size_t lane);
+
   // Whether `lane` has rows waiting or taken.
   bool busy(size_t lane) const;
   size_t lanes() const { return lanes_.size(); }

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 
 namespace limiter::job {
 namespace {
@@ -40,7 +41,8 @@ error_code GetRaw(ondemand::value value, std::string_view& raw) {
 
 absl::Status NotJson(error_code error) {
   return absl::InvalidArgumentError(
-      absl::StrCat("not valid JSON: ", simdjson::error_message(error)));
+      absl::StrCat("not valid JSON: ",
+                   absl::StripSuffix(simdjson::error_message(error), ".")));
 }
 
 }  // namespace

@@ -25,7 +25,12 @@ int64_t TokensPerMinute(const Stats& stats) {
 Pause PauseOf(const Stats& stats, absl::Time now) {
   const bool daily =
       stats.stopped && stats.stopped->reason == Refusal::Reason::kDailyQuota;
-  const Duration wait = daily ? stats.stopped->wait : stats.paused_for;
+  // A wait of hours opens the breaker too. A real spend cap is not kept, since
+  // the user may raise it at any time.
+  const bool asked = stats.stopped &&
+                     stats.replies[ReplyClass::kSpendCap] == 0 &&
+                     stats.replies[ReplyClass::kRateLimited] > 0;
+  const Duration wait = daily || asked ? stats.stopped->wait : stats.paused_for;
   if (wait <= Duration::zero()) return {};
   return {.until = now + absl::FromChrono(wait), .daily = daily};
 }

@@ -28,6 +28,19 @@ absl::Status Lock(const File& file) {
       absl::StrCat("another run is writing ", file.name()));
 }
 
+absl::StatusOr<File> OpenToAppend(const std::string& path) {
+  if (path != "/dev/stdout") {
+    return File::Open(path, O_WRONLY | O_APPEND | O_CREAT);
+  }
+  // Opening it again fails for a socket, and after `>file 2>&1` would let
+  // messages overwrite rows.
+  File file(dup(STDOUT_FILENO), path);
+  if (fcntl(file.descriptor(), F_SETFL, O_APPEND) != 0) {
+    return file.Error("open");
+  }
+  return file;
+}
+
 absl::Status ForEachLine(const std::string& path,
                          absl::FunctionRef<absl::Status(const Line&)> visit) {
   absl::StatusOr<File> file = File::Open(path, O_RDONLY);
@@ -50,7 +63,7 @@ Output::Output(File file)
 
 absl::StatusOr<Output> Output::Open(const std::string& path) {
   while (true) {
-    absl::StatusOr<File> file = File::Open(path, O_WRONLY | O_APPEND | O_CREAT);
+    absl::StatusOr<File> file = OpenToAppend(path);
     if (!file.ok()) return file.status();
     if (!file->IsRegular()) return Output(*std::move(file));
     if (absl::Status status = Lock(*file); !status.ok()) return status;

@@ -213,6 +213,10 @@ void Runner::OnEvent(const Event& event) {
     ++faults_in_a_row_;
   }
   if (outcome.ok()) faults_in_a_row_ = 0;
+  if (outcome.signal.reply_class == ReplyClass::kDailyQuota &&
+      !outcome.signal.wait && !outcome.signal.lifts_in) {
+    Halt("the daily quota is used up, and the server does not say until when");
+  }
 }
 
 void Runner::OnResponse(const Backlog::Ticket& ticket, Result result,
@@ -242,7 +246,11 @@ void Runner::OnResponse(const Backlog::Ticket& ticket, Result result,
   if (report.attempts == 0 || (suspect && files_.ledger.FailedAlike(result))) {
     return Write(result);
   }
-  if (suspect) next_check_ = {};
+  if (suspect) {
+    next_check_ = {};
+    // Its neighbours may share a fault, so a distant row is a better witness.
+    backlog_.MoveLastToFront(ticket.lane);
+  }
   for (const Result& own :
        suspect ? suspects_.OnSuspect(ticket.lane, std::move(result))
                : suspects_.OnAnswer(ticket.lane, std::move(result))) {
@@ -295,6 +303,7 @@ void Runner::Supervise(Instant now) {
                                   std::string(survey.link.message()) + "."
                             : "Redis is back.");
   }
+  if (survey.paused_for > 0s) watchdog_.OnPause(After(now, survey.paused_for));
   if (const auto cause = watchdog_.Check(now, backlog_.taken() > 0)) {
     Halt(*cause);
   }

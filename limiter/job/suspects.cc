@@ -1,5 +1,6 @@
 #include "limiter/job/suspects.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -30,7 +31,8 @@ int64_t Suspects::Allowance(size_t lane, Duration open_for) const {
   if (answered_ || (Streak(lane) == 0 && open_for >= kSilence)) {
     return std::numeric_limits<int64_t>::max();
   }
-  return kTries - Streak(lane);
+  // One try is kept for a row that is chosen after the first refusal.
+  return kTries - std::max(Streak(lane), 1);
 }
 
 std::optional<std::string> Suspects::Conviction(const Backlog& backlog,

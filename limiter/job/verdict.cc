@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "limiter/job/text.h"
 
 namespace limiter::job {
 namespace {
@@ -20,16 +21,17 @@ bool MentionsTheKey(const std::string& body) {
          absl::StrContains(lower, "api_key");
 }
 
-bool MayBeTheWrongPlace(const Response& response) {
-  const int status = response.http_status;
-  return status / 100 == 3 || status == 403 || status == 404 || status == 405 ||
-         status == 410 || (status == 400 && MentionsTheKey(response.body));
-}
-
 bool IsWebPage(const Response& response) {
   const auto start = absl::StripLeadingAsciiWhitespace(response.body);
   return absl::StartsWithIgnoreCase(start, "<!doctype html") ||
          absl::StartsWithIgnoreCase(start, "<html");
+}
+
+bool MayBeTheWrongPlace(const Response& response) {
+  const int status = response.http_status;
+  return status / 100 == 3 || status == 403 || status == 404 || status == 405 ||
+         status == 410 || (status == 400 && MentionsTheKey(response.body)) ||
+         IsWebPage(response);
 }
 
 Verdict Make(Kind kind, std::string_view code, std::string message) {
@@ -79,6 +81,13 @@ Verdict Judge(const Response& response) {
     return Make(own_fault ? Kind::kFailed : Kind::kStop, Name(reason), cause);
   }
   if (report.attempts == 0) return Make(Kind::kFailed, "invalid_row", cause);
+  if (const Signal& signal = report.last.signal;
+      report.stop == Stop::kWaitTooLong && signal.wait) {
+    const bool daily = signal.reply_class == ReplyClass::kDailyQuota;
+    cause =
+        absl::StrCat(daily ? "the daily quota is used up, and " : "",
+                     "the server asks for a wait of ", Roughly(*signal.wait));
+  }
   if (report.stop == Stop::kWaitTooLong ||
       report.last.delivery == Delivery::kNotSent) {
     return Make(Kind::kStop, Name(report.stop), cause);

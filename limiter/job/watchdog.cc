@@ -8,10 +8,14 @@ namespace limiter::job {
 
 void Watchdog::OnAttempt(const Event::Attempt& attempt) {
   const Outcome& outcome = attempt.outcome;
-  if (outcome.delivery == Delivery::kNotSent) {
+  failing_ = !outcome.ok();
+  // What a file server says to a POST. Unlike other 5xx, it does not pass.
+  const bool no_api = outcome.signal.status == 501;
+  if (outcome.delivery == Delivery::kNotSent || no_api) {
     first_attempt_ = first_attempt_.value_or(attempt.sent_at);
     unreachable_ = attempt.received_at - *first_attempt_;
-    cause_ = std::string(outcome.error.message());
+    cause_ = no_api ? "what listens there answers HTTP 501"
+                    : std::string(outcome.error.message());
     return;
   }
   reached_ = true;
@@ -23,6 +27,10 @@ void Watchdog::OnAttempt(const Event::Attempt& attempt) {
     stated_wait_ends_ = std::max(
         stated_wait_ends_, After(attempt.received_at, *outcome.signal.wait));
   }
+}
+
+void Watchdog::OnPause(Instant until) {
+  if (!failing_) stated_wait_ends_ = std::max(stated_wait_ends_, until);
 }
 
 std::optional<std::string> Watchdog::Check(Instant now, bool outstanding) {

@@ -21,6 +21,10 @@ class Watchdog {
 
   void OnAttempt(const Event::Attempt& attempt);
 
+  // A pause that follows no failure of this run's is one that the server stated
+  // to another process.
+  void OnPause(Instant until);
+
   // Why the run should stop, if it should. Time counts only while calls are
   // `outstanding`, and outside any wait that the server stated.
   std::optional<std::string> Check(Instant now, bool outstanding);
@@ -31,6 +35,7 @@ class Watchdog {
   Instant stated_wait_ends_ = {};
   Duration fruitless_ = Duration::zero();
   bool reached_ = false;
+  bool failing_ = false;
   std::optional<Instant> first_attempt_;
   Duration unreachable_ = Duration::zero();
   std::string cause_;

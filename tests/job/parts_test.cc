@@ -268,7 +268,8 @@ TEST(BacklogTest, AStuckLaneLeavesRoomForAnother) {
 
 TEST(SuspectsTest, ASlowServerIsNotHeldToAFewCalls) {
   Suspects suspects;
-  EXPECT_EQ(suspects.Allowance(0, Suspects::kSilence - 1ns), Suspects::kTries);
+  EXPECT_EQ(suspects.Allowance(0, Suspects::kSilence - 1ns),
+            Suspects::kTries - 1);
   EXPECT_GT(suspects.Allowance(0, Suspects::kSilence), 1'000'000);
   suspects.OnSuspect(0, {.error = RowError()});
   EXPECT_EQ(suspects.Allowance(0, 1h), Suspects::kTries - 1);
@@ -308,6 +309,26 @@ TEST(WatchdogTest, OnlyAServerThatWasNeverReachedIsGivenUpOnEarly) {
     watchdog.OnAttempt({.sent_at = later, .received_at = later});
     EXPECT_EQ(watchdog.Check(later, true).has_value(), !reached);
   }
+}
+
+TEST(WatchdogTest, AServerThatTakesNoPostIsGivenUpOnEarly) {
+  Watchdog watchdog(10min, Instant());
+  for (const Instant now : {Instant(), Instant() + Watchdog::kConnectGrace}) {
+    Event::Attempt attempt = Reply(ReplyClass::kRetryableError, now);
+    attempt.outcome.signal.status = 501;
+    watchdog.OnAttempt(attempt);
+  }
+  EXPECT_THAT(watchdog.Check(Instant() + 6s, true).value_or(""),
+              testing::HasSubstr("HTTP 501"));
+}
+
+TEST(WatchdogTest, AnotherProcessesPauseDoesNotCountButOurOwnBackoffDoes) {
+  Watchdog watchdog(10min, Instant());
+  watchdog.OnPause(Instant() + 30min);
+  EXPECT_FALSE(watchdog.Check(Instant() + 30min, true));
+  watchdog.OnAttempt(Reply(ReplyClass::kRateLimited, Instant() + 30min));
+  watchdog.OnPause(Instant() + 1h);
+  EXPECT_TRUE(watchdog.Check(Instant() + 40min, true));
 }
 
 TEST(PausesTest, TheFileLastsAsLongAsThePause) {

@@ -385,7 +385,10 @@ TEST_F(RunTest, WhatNoRowCanOvercomeStopsTheRunWithOneMessage) {
       {404, "{}", "check --url"},
       {301, "{}", "check --url"},
       {200, "<!DOCTYPE html><html></html>", "web page"},
+      {400, "<html>Plain HTTP was sent to an HTTPS port", "check --url"},
       {400, R"({"error":{"message":"API key not valid."}})", "the key"},
+      {429, R"({"error":{"message":"Rate limit exceeded: models-per-day"}})",
+       "daily quota"},
       {429,
        R"({"error":{"message":"Rate limit reached on requests per day (RPD).)"
        R"( Please try again in 5h0m0s.","code":"rate_limit_exceeded"}})",
@@ -419,6 +422,35 @@ TEST_F(RunTest, AnUnknownModelFailsItsOwnRowsOnEveryRun) {
     EXPECT_THAT(Results(), SizeIs(9));
     EXPECT_THAT(Results(), Contains(Pair("r9", "ok")));
   }
+}
+
+TEST_F(RunTest, ForbiddenRowsAtTheStartDoNotHoldUpTheRest) {
+  Serve([](const HttpRequest& request, Instant now) {
+    return Answer(Mentions(request, "row 10") ? 403 : 200, now);
+  });
+  files_.Write("in", Batch(100, 115));
+  EXPECT_EQ(Job(), 1) << Said();
+  EXPECT_THAT(Results(), SizeIs(16));
+}
+
+TEST_F(RunTest, AWaitOfHoursIsObeyedByTheNextRun) {
+  Serve([](const HttpRequest&, Instant now) {
+    HttpReply reply = Answer(429, now);
+    reply.headers.emplace_back("retry-after", "7200");
+    return reply;
+  });
+  files_.Write("in", Batch(1, 1));
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(Job(), 3);
+    EXPECT_THAT(Said(), HasSubstr("asks for a wait of"));
+  }
+  EXPECT_EQ(calls_, 1);
+}
+
+TEST_F(RunTest, MessagesDoNotOverwriteRowsOnStandardOutput) {
+  files_.Write("in", Batch(1, 1));
+  EXPECT_EQ(Job("in -o -"), 0);
+  EXPECT_THAT(Said(), HasSubstr(R"({"id":"limiter_line_1","custom_id":"r1")"));
 }
 
 TEST_F(RunTest, AnOutageThatDoesNotEndFailsNoRowAndDrawsNoStorm) {
