@@ -70,7 +70,7 @@ class Limiter {
 
   // Waits without holding a thread. `done` runs exactly once and under no lock:
   // inside this call if the answer is immediate, inside Shutdown() if that ends
-  // the wait, and otherwise on the clock's thread, which it must not block.
+  // the wait, and otherwise on the clock's thread. It must not block or throw.
   void AcquireAsync(const Cost& cost, const Wait& wait,
                     absl::AnyInvocable<void(Admission)> done);
 

@@ -1,7 +1,6 @@
 #include "limiter/bucket/books.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <memory>
 #include <utility>
@@ -79,8 +78,18 @@ void Books::Configure(std::span<const MeterPlan> plans, const Amounts& total) {
 }
 
 Ruling Books::Check(const Demand& demand, const Amounts& ahead) const {
+  const Instant quiet_at = state_.interactive_until;
   const bool yields = demand.priority == Priority::kBackground && !demand.due &&
-                      now() < state_.interactive_until;
+                      now() < quiet_at;
+  Ruling ruling = Judge(demand, ahead, yields);
+  if (yields && ruling.ready > quiet_at) {
+    ruling.ready = std::max(quiet_at, Judge(demand, ahead, false).ready);
+  }
+  return ruling;
+}
+
+Ruling Books::Judge(const Demand& demand, const Amounts& ahead,
+                    bool yields) const {
   Ruling ruling = {.ready = now()};
   if (rules().paused_until > now()) {
     ruling.ready = rules().paused_until;
@@ -134,9 +143,9 @@ double Books::ShareInUse(const Amounts& charge) const {
   double share = 0;
   for (const Meter& meter : meters()) {
     if (!IsStated(meter)) continue;
-    const int64_t left = meter.level() - charge[meter.dimension()];
-    share = std::max(share, 1 - static_cast<double>(left) /
-                                    static_cast<double>(meter.spec().capacity));
+    const int64_t used = meter.spec().capacity - meter.level();
+    share =
+        std::max(share, Real(used + charge[meter.dimension()]) / meter.scale());
   }
   return std::min(share, 1.0);
 }
@@ -207,10 +216,12 @@ Terms Books::OpenTab() {
     const MeterSpec& spec = meter.spec();
     const Dimension d = meter.dimension();
     room[d] = std::min(room[d], meter.level() - spec.reserve);
-    const double unproven = IsStated(meter) ? 1 - rules().proven_share : 0;
-    const auto kept = static_cast<int64_t>(
-        std::ceil(unproven * static_cast<double>(spec.capacity)));
-    proven[d] = std::min({proven[d], room[d], meter.level() - kept});
+    proven[d] = std::min(proven[d], room[d]);
+    if (IsStated(meter) && rules().proven_share < 1) {
+      const int64_t used = spec.capacity - meter.level();
+      proven[d] = std::min(proven[d],
+                           Whole(rules().proven_share * meter.scale()) - used);
+    }
     until = std::min(until, meter.JoinsUntil(now()));
     has_bucket |= spec.refills;
   }

@@ -188,6 +188,9 @@ class Books {
     size_t meter_count = 0;
   };
 
+  // `yields` leaves a part of every limit to interactive work.
+  Ruling Judge(const Demand& demand, const Amounts& ahead, bool yields) const;
+
   std::span<Meter> mutable_meters() {
     return {meters_.data(), state_.meter_count};
   }

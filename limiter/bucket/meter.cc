@@ -37,7 +37,7 @@ Limit Meter::limit() const {
   Limit limit = {dimension(), spec_.rate.amount, spec_.key.window,
                  Enforcement::kRollingWindow};
   if (!spec_.refills) return limit;
-  if (spec_.rate.period != limit.window) {
+  if (spec_.key.origin == Origin::kRefusals) {
     limit.amount = Whole(Real(limit.amount) * ToSeconds(limit.window) /
                              ToSeconds(spec_.rate.period) +
                          0.5);
@@ -45,6 +45,13 @@ Limit Meter::limit() const {
   limit.enforcement = Enforcement::kBucket;
   if (spec_.capacity != limit.amount) limit.burst = spec_.capacity;
   return limit;
+}
+
+double Meter::scale() const {
+  constexpr double kFewRequests = 150;
+  return std::max({Real(spec_.capacity),
+                   Real(spec_.rate.amount) * 60 / ToSeconds(spec_.rate.period),
+                   dimension() == Dimension::kRequests ? kFewRequests : 0});
 }
 
 Instant Meter::Reaches(int64_t level) const {

@@ -73,6 +73,10 @@ class Meter {
     return spec_.key.origin == Origin::kLease && spec_.refills;
   }
 
+  // What the ramp takes shares of: a minute's worth or the capacity, and enough
+  // requests that a small limit is not doled out one by one.
+  double scale() const;
+
   // Negative in debt.
   int64_t level() const { return spec_.capacity - used(); }
 

@@ -96,7 +96,8 @@ void Core::ObeyError(const Call& call, const Signal& signal, Turn& turn) {
   const Duration hint = signal.wait.value_or(0s);
   if (const auto stop =
           Breaker::StopFor(signal, options_.provider.replies, now)) {
-    if (stop->reason == Refusal::Reason::kDailyQuota && stop->until == kNever) {
+    // Not even a probe goes sooner than a believable wait for a rate limit.
+    if (signal.reply_class != kSpendCap && hint <= Breaker::kLongestDay) {
       breaker_.PauseUntil(now + hint);
     }
     return Stop(*stop, turn);

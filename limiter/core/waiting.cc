@@ -124,8 +124,11 @@ std::optional<Refusal> Core::Hopeless(const Demand& demand,
         books.counters().reserved_output + ahead.output_tokens;
     least = least - Amounts{0, output, 0, output};
   }
-  const Instant earliest = books.Check(demand, least).ready;
-  if (earliest <= deadline || earliest == kNever) return std::nullopt;
+  const Ruling earliest = books.Check(demand, least);
+  if (earliest.ready <= deadline || earliest.ready == kNever ||
+      earliest.constraint == Constraint::kInFlight) {
+    return std::nullopt;
+  }
   return TooLate(ruling, books.now());
 }
 
@@ -177,22 +180,33 @@ void Core::Dispatch(Turn& turn) {
 Instant Core::AdmitNext(Waiter& waiter, Turn& turn) {
   Demand demand = DemandOf(waiter.costs, waiter.priority);
   const bool has_waited = waiter.id != turn.newcomer;
+  // Pacing is only a precaution, so it may use just a part of a time budget.
+  const Instant paced_until =
+      waiter.deadline == kNever
+          ? kNever
+          : After(waiter.arrived, (waiter.deadline -
+                                   std::min(waiter.arrived, waiter.deadline)) /
+                                      4);
+  const bool paced = turn.now() < paced_until;
   const Instant turn_comes =
-      has_waited ? capacity_.ramp().next_departure() : Instant();
+      has_waited ? std::min(capacity_.ramp().next_departure(), waiter.deadline)
+                 : Instant();
   demand.due = queue_.BackgroundIsDue(WeighBy(turn.books()));
   Ruling ruling;
   Stamp taken;
   if (!turn.Update([&](Books& books) {
         ruling = books.Check(demand);
         ruling.ready = std::max(ruling.ready, turn_comes);
-        if (ruling.ready > books.now() || !books.IsProven(demand.charge)) {
+        if (ruling.ready > books.now() ||
+            (paced && !books.IsProven(demand.charge))) {
           return false;
         }
         taken = books.Take(demand);
         return true;
       })) {
     if (ruling.ready == turn.now()) {
-      return capacity_.ramp().Hold(demand.charge, turn.books());
+      return std::min(capacity_.ramp().Hold(demand.charge, turn.books()),
+                      paced_until);
     }
     if (ruling.ready > turn_comes) capacity_.ramp().Release();
     if (auto refusal = Hopeless(demand, {}, waiter.deadline, turn.books())) {

@@ -9,8 +9,6 @@ using enum Refusal::Reason;
 using namespace std::chrono_literals;
 
 constexpr Duration kProbeInterval = 1min;
-// No day is longer, wherever and whenever it ends.
-constexpr Duration kLongestDay = 26h;
 
 }  // namespace
 

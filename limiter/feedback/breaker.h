@@ -25,6 +25,8 @@ class Breaker {
 
   // A longer wait is treated as a spend cap, so that nobody sleeps for days.
   static constexpr Duration kLongestPause = std::chrono::hours(1);
+  // No day is longer, wherever and whenever it ends.
+  static constexpr Duration kLongestDay = std::chrono::hours(26);
 
   // The stop that `signal` calls for, if any.
   static std::optional<Stop> StopFor(const Signal& signal,

@@ -29,7 +29,7 @@ Capacity::Capacity(const Options& options, Duration lag, Instant now)
       lag_(lag),
       given_(LimitsOf(options)),
       history_(now),
-      ramp_(options.ramp_up),
+      ramp_(options.ramp_up, options.max_in_flight),
       headers_(provider_,
                {.transit = allows_for_transit_ ? kUsualTransit + lag : lag,
                 .shared = options.source != nullptr}) {}
@@ -123,7 +123,8 @@ Instant Capacity::OnThrottled(const Call& call, const Signal& signal,
   throttle.resume = resume_ =
       std::max(resume_, After(books.now(), hint > 0s ? hint : own_pause));
 
-  const auto lacking = ReadHeaders({call, signal.limits, true}, books).lacking;
+  const auto lacking =
+      ReadHeaders({call, signal.limits, true, hint}, books).lacking;
   for (const Dimension d : kDimensions) {
     if (lacking[d] == nullptr) continue;
     Mirror* const named = lacking[throttle.hit.value_or(d)];
@@ -188,7 +189,7 @@ MeterSpec Capacity::WithMargin(MeterSpec spec) const {
     spec.reserve += std::min(Whole(std::ceil(refill)), spec.capacity / 20);
   } else {
     // It is too small to spare anything, so it fills a little more slowly.
-    spec.rate.period += transit;
+    spec.rate.period += transit / 2;
   }
   return spec;
 }

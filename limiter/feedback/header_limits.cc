@@ -24,12 +24,21 @@ HeaderLimits::Findings HeaderLimits::Read(const Reply& reply,
   for (const Dimension d : kDimensions) {
     const LimitReport& report = reply.limits[d];
     // A limit of zero is a plan without this model, which errors say better.
-    if (report.limit == 0 || (!report.limit && !report.remaining)) continue;
+    if (report.limit == 0) continue;
+    // A bare zero says nothing of the limit's size.
+    if (!report.limit && report.remaining.value_or(0) == 0 && !Has(d)) continue;
+    if (!report.limit && !report.remaining) continue;
     findings.any = true;
     Mirror& mirror = Identify(d, reply, given, books.now());
     // With no count to mirror, a bucket is the bound that is sure to be right.
     mirror.SetRefills(Refills(mirror.key().window) || !report.remaining);
     if (!report.remaining) continue;
+    // A counter would hold calls until its reset, or for a whole window if it
+    // has none. A refusal's own wait knows better.
+    if (reply.refused && !Refills(mirror.key().window) &&
+        !mirror.ClearsBy(report.reset, reply.hint)) {
+      continue;
+    }
 
     latest_ = {std::max(latest_.time, call.sent),
                std::max(latest_.order, call.taken.order)};
@@ -102,6 +111,12 @@ void HeaderLimits::OnStated(const Limit& limit, Instant now) {
   Mirror& mirror = FindOrAdd(limit.dimension, limit.window, limit.amount);
   if (mirror.amount() != limit.amount) mirror.SetRefills(true);
   mirror.SetAmount(limit.amount, true, now);
+}
+
+bool HeaderLimits::Has(Dimension dimension) const {
+  return std::ranges::any_of(mirrors_, [&](const Mirror& mirror) {
+    return mirror.key().dimension == dimension;
+  });
 }
 
 bool HeaderLimits::Refills(Duration window) const {

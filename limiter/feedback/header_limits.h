@@ -25,6 +25,7 @@ class HeaderLimits {
     const Call& call;
     const PerDimension<LimitReport>& limits;
     bool refused = false;
+    Duration hint = Duration::zero();
   };
 
   struct Findings {
@@ -60,6 +61,7 @@ class HeaderLimits {
   int64_t Rounding(Dimension dimension) const {
     return dimension == Dimension::kRequests ? 1 : token_rounding_;
   }
+  bool Has(Dimension dimension) const;
   Mirror& Identify(Dimension dimension, const Reply& reply,
                    std::span<const Limit> given, Instant now);
   Mirror& FindOrAdd(Dimension dimension, Duration window, int64_t amount);

@@ -128,6 +128,10 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   return Whole(std::max(level - before, 0.0));
 }
 
+bool Mirror::ClearsBy(std::optional<Duration> reset, Duration hint) const {
+  return trusts_reset_ && reset > 0s && (hint == 0s || *reset - 1s <= hint);
+}
+
 void Mirror::OnRefused(bool new_episode, Instant now) {
   if (watches_neighbours() && new_episode) neighbours_.OnSurprise(Model());
   // Some servers' reset is only when the oldest call expires.

@@ -51,6 +51,10 @@ class Mirror {
   int64_t OnReport(const Report& report, const Books& books,
                    const History& history);
 
+  // Whether `reset` can be relied on to come by the end of the wait `hint`, if
+  // there is one.
+  bool ClearsBy(std::optional<Duration> reset, Duration hint) const;
+
   // This limit refused a call.
   void OnRefused(bool new_episode, Instant now);
 

@@ -12,6 +12,8 @@ constexpr double kFirstCalls = 2;
 constexpr double kCallGrowth = 2;
 constexpr double kCallDoubling = 5;
 constexpr double kMostCalls = 100'000;
+// A cap on calls in flight that is this small is care enough.
+constexpr int64_t kCarefulCap = 16;
 
 // With one known. Eight limiters that start together, each told the whole
 // limit, see each other in their headers before they have used it up.
@@ -25,14 +27,17 @@ constexpr double kLongestGapSeconds = 0.1;
 
 }  // namespace
 
-Ramp::Ramp(bool enabled)
+Ramp::Ramp(bool enabled, std::optional<int64_t> max_in_flight)
     : enabled_(enabled),
+      max_in_flight_(max_in_flight),
       done_(!enabled),
-      calls_(kFirstCalls),
+      calls_(max_in_flight && *max_in_flight <= kCarefulCap
+                 ? Real(*max_in_flight)
+                 : kFirstCalls),
       share_(kFirstShare) {}
 
 void Ramp::Restart(const Books& books) {
-  *this = Ramp(enabled_);
+  *this = Ramp(enabled_, max_in_flight_);
   start_ = books.counters();
 }
 
@@ -77,12 +82,8 @@ void Ramp::OnDeparture(const Amounts& charge, const Books& books) {
   if (!enabled_) return;
   double seconds = 0;
   for (const Meter& meter : books.meters()) {
-    const MeterSpec& spec = meter.spec();
-    const double minute =
-        std::max(Real(spec.capacity),
-                 Real(spec.rate.amount) * 60 / ToSeconds(spec.rate.period));
-    seconds = std::max(seconds, Real(charge[meter.dimension()]) / minute /
-                                    kFastestShareGrowth);
+    const double share = Real(charge[meter.dimension()]) / meter.scale();
+    seconds = std::max(seconds, share / kFastestShareGrowth);
   }
   // A little slack, so that high rates do not need a timer for each call.
   constexpr Duration kSlack = std::chrono::milliseconds(5);

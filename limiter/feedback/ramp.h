@@ -4,6 +4,7 @@
 #define LIMITER_FEEDBACK_RAMP_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "limiter/bucket/amounts.h"
 #include "limiter/bucket/books.h"
@@ -17,7 +18,7 @@ namespace limiter::internal {
 // for it, ever faster, and faster still as replies come back.
 class Ramp {
  public:
-  explicit Ramp(bool enabled);
+  Ramp(bool enabled, std::optional<int64_t> max_in_flight);
 
   // Starts again from the beginning.
   void Restart(const Books& books);
@@ -44,6 +45,7 @@ class Ramp {
   double ShareGrowth() const;
 
   bool enabled_;
+  std::optional<int64_t> max_in_flight_;
   bool done_;
   bool blind_ = false;
   bool holding_ = false;

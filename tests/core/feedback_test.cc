@@ -265,6 +265,38 @@ TEST(HeadersTest, ARefundIsAssumedOnlyOnceHeadersShowIt) {
   EXPECT_EQ(left_when_server_keeps(22'000), 9'000);
 }
 
+TEST(HeadersTest, ARefusalsWaitOutranksACounterThatSaysZero) {
+  for (const LimitReport& report :
+       {LimitReport{6'000, 0}, LimitReport{6'000, 0, 1min},
+        LimitReport{.remaining = 0}}) {
+    Rig rig(Options{});
+    rig.Take(1).Report(
+        {.reply_class = kRateLimited, .wait = 1s, .limits = {report}});
+    for (int i = 0; i < 10; ++i) rig.Ask(1);
+    rig.At(6s);
+    EXPECT_EQ(rig->GetStats().waiting, 0);
+  }
+}
+
+TEST(RampTest, NeverMakesACallThatFitsMissItsDeadline) {
+  Rig rig(Options{});
+  for (int i = 0; i < 50; ++i) rig.Ask(100, {.timeout = 4s});
+  rig.At(1s);
+  EXPECT_EQ(rig->GetStats().admitted, 50);
+}
+
+TEST(RampTest, ASmallLimitIsSoonAllInUse) {
+  for (const Options& options :
+       {Options{.requests_per_minute = 10}, Options{.max_in_flight = 10},
+        Options{.limits = {{kRequests, 10, 1s}}}}) {
+    Rig rig(options);
+    for (int i = 0; i < 10; ++i) rig.Ask(100);
+    EXPECT_GE(rig->GetStats().admitted, 6);
+    rig.At(4s);
+    EXPECT_EQ(rig->GetStats().admitted, 10);
+  }
+}
+
 TEST(RampTest, WithNothingKnownTheFirstWaveIsSmallAndThenGrows) {
   Rig rig(Options{});
   for (int i = 0; i < 1'000; ++i) rig.Ask(100);
@@ -332,6 +364,15 @@ TEST(StopTest, AResetClosesTheBreaker) {
   EXPECT_TRUE(rig->GetStats().stopped);
   rig->ResetBreaker();
   EXPECT_TRUE(rig.Try(1).ok());
+}
+
+TEST(StopTest, AWaitOfHoursFailsCallersAndIsObeyedInFull) {
+  Rig rig;
+  rig.Take(1).Throttled(2h);
+  rig.At(2h - 1ns);
+  EXPECT_EQ(rig.Ask(1).refused(), Reason::kSpendCap);
+  rig.At(2h);
+  EXPECT_TRUE(rig.Ask(1).admitted());
 }
 
 TEST(StopTest, OneCallsPriceFailsThatCallAlone) {

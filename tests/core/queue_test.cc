@@ -252,6 +252,19 @@ TEST(PriorityTest, ActiveInteractiveWorkHasRoomKeptForIt) {
   }
 }
 
+TEST(PriorityTest, TheRoomIsReleasedWhenInteractiveWorkGoesQuiet) {
+  for (const Options& options : {Options{.limits = {{kTokens, 1'000, 24h}}},
+                                 Options{.max_in_flight = 2}}) {
+    Rig rig(Exact(options));
+    const Permit held = rig.Take(900);
+    const Ticket& call =
+        rig.Ask(50, {.timeout = 10min, .priority = kBackground});
+    rig.At(1h);
+    EXPECT_TRUE(call.admitted());
+    EXPECT_EQ(call.at, 1min);
+  }
+}
+
 TEST(PriorityTest, BackgroundWorkGetsAFifthUnderAnyLoad) {
   Rig rig;
   rig.Take(60'000);
