@@ -69,8 +69,9 @@ class Limiter {
                        Priority priority = Priority::kInteractive);
 
   // Waits without holding a thread. `done` runs exactly once and under no lock:
-  // inside this call if the answer is immediate, inside Shutdown() if that ends
-  // the wait, and otherwise on the clock's thread. It must not block or throw.
+  // inside this call if the answer is immediate (up to 64 calls deep), inside
+  // Shutdown() if that ends the wait, and otherwise on the clock's thread. It
+  // must not block or throw.
   void AcquireAsync(const Cost& cost, const Wait& wait,
                     absl::AnyInvocable<void(Admission)> done);
 

@@ -7,14 +7,6 @@
 #include "limiter/core/thread_state.h"
 
 namespace limiter::internal {
-namespace {
-
-constinit thread_local bool in_callback = false;
-
-}  // namespace
-
-bool InCallback() { return in_callback; }
-
 Core::Turn::Turn(Core& core)
     : core_(core.shared_from_this()),
       lock_(core.mutex_),
@@ -40,10 +32,12 @@ Core::Turn::~Turn() {
   if (runs_callbacks) callbacks.swap(core.outbox_);
   lock_.unlock();
 
-  for (auto& waiter : answered) std::exchange(waiter, nullptr)->Deliver();
-  const bool outer = std::exchange(in_callback, true);
+  for (auto& waiter : answered) {
+    const Nested nested(inline_callbacks);
+    std::exchange(waiter, nullptr)->Deliver();
+  }
+  const Nested nested(clock_callbacks);
   for (auto& waiter : callbacks) std::exchange(waiter, nullptr)->Deliver();
-  in_callback = outer;
 }
 
 std::shared_ptr<Core> Core::Create(Options options) {
@@ -67,7 +61,7 @@ Core::Core(Options options)
       capacity_(options_, coarse_.lag(), clock().Now()) {}
 
 void Core::Publish(Turn& turn, const Amounts& next) {
-  capacity_.Review(turn.books(), !queue_.empty());
+  capacity_.Review(turn.books(), next);
   plans_.clear();
   const Shared shared = options_.source ? Share(turn, next) : Shared();
   if (shared.replan || capacity_.has_new_plans()) {

@@ -26,6 +26,7 @@
 #include "limiter/bucket/ledger.h"
 #include "limiter/bucket/tariff.h"
 #include "limiter/core/coarse_clock.h"
+#include "limiter/core/thread_state.h"
 #include "limiter/core/waiter.h"
 #include "limiter/feedback/breaker.h"
 #include "limiter/feedback/capacity.h"
@@ -186,9 +187,6 @@ class Core::Turn {
   std::unique_lock<std::mutex> lock_;
   Workspace& work_;
 };
-
-// Whether this thread is running a waiter's callback.
-bool InCallback();
 
 inline Refusal InvalidCall(absl::Status error) {
   return {.reason = Refusal::Reason::kInvalid, .error = std::move(error)};

@@ -266,8 +266,11 @@ namespace limiter {
     const Cost& cost, const Wait& wait,
     absl::AnyInvocable<void(Admission)> done) {
   internal::Call call;
-  if (core_->AcquireIfFree(cost, wait, call)) return done(core_->Admit(call));
-  AcquireQueued(cost, wait, std::move(done));
+  if (!internal::MayCallInline() || !core_->AcquireIfFree(cost, wait, call)) {
+    return AcquireQueued(cost, wait, std::move(done));
+  }
+  const internal::Nested nested(internal::inline_callbacks);
+  done(core_->Admit(call));
 }
 
 [[gnu::flatten]] void Permit::SettleOpen(const Usage& usage) {

@@ -118,6 +118,7 @@ void Core::Stop(const Breaker::Stop& stop, Turn& turn) {
   if (!options_.on_alert) return;
   clock().Schedule(turn.now(), [alert = options_.on_alert,
                                 refusal = breaker_.RefusalAt(turn.now())] {
+    const Nested nested(clock_callbacks);
     alert(refusal);
   });
 }

@@ -7,6 +7,8 @@
 namespace limiter::internal {
 
 constinit thread_local Workspace* thread_workspace = nullptr;
+constinit thread_local int clock_callbacks = 0;
+constinit thread_local int inline_callbacks = 0;
 
 PagePool& SharedPages() {
   // Enough that a few dozen threads never make it grow: 256 KiB.

@@ -1,4 +1,4 @@
-// Internal: what each thread keeps for the lock-free path.
+// Internal: what each thread keeps.
 
 #ifndef LIMITER_CORE_THREAD_STATE_H_
 #define LIMITER_CORE_THREAD_STATE_H_
@@ -20,6 +20,28 @@ inline Workspace& ThreadWorkspace() {
   Workspace* const work = thread_workspace;
   return ABSL_PREDICT_TRUE(work != nullptr) ? *work : MakeThreadWorkspace();
 }
+
+// How deep this thread is in callbacks: those that the clock runs, and those
+// that run inside the call that asked.
+extern constinit thread_local int clock_callbacks;
+extern constinit thread_local int inline_callbacks;
+
+class Nested {
+ public:
+  explicit Nested(int& depth) : depth_(++depth) {}
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
+  ~Nested() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+// Blocking here would stop every limiter's timers.
+inline bool InCallback() { return clock_callbacks > 0; }
+
+// A chain of callbacks that each ask again must not overflow the stack.
+inline bool MayCallInline() { return inline_callbacks < 64; }
 
 }  // namespace limiter::internal
 

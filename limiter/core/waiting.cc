@@ -83,7 +83,8 @@ void Core::Enqueue(std::unique_ptr<Waiter> owned, const Wait& wait) {
   const Demand demand = DemandOf(waiter.costs, wait.priority);
 
   Turn turn(*this);
-  turn.newcomer = waiter.id = id;
+  waiter.id = id;
+  if (waiter.blocks || MayCallInline()) turn.newcomer = id;
   waiter.priority = wait.priority;
   waiter.charge = demand.charge;
   waiter.arrived = turn.now();

@@ -147,7 +147,7 @@ Instant Capacity::OnThrottled(const Call& call, const Signal& signal,
   return resume_;
 }
 
-void Capacity::Review(const Books& books, bool waiting) {
+void Capacity::Review(const Books& books, const Amounts& next) {
   // When a learned limit goes, what it kept us from has not been proven.
   for (Mirror& mirror : headers_.mirrors())
     changed_ |= mirror.Review(books, history_);
@@ -156,7 +156,7 @@ void Capacity::Review(const Books& books, bool waiting) {
   }
   if (books.now() < finder_.review_at()) return;
   changed_ = true;
-  finder_.Review(books.now(), waiting, history_);
+  finder_.Review(books, next, history_);
   if (!finder_.active()) ramp_.Restart(books);
 }
 

@@ -45,8 +45,8 @@ class Capacity {
   Instant OnThrottled(const Call& call, const Signal& signal,
                       const Books& books);
 
-  // Does what is due by now. `waiting` says that calls are queued.
-  void Review(const Books& books, bool waiting);
+  // Does what is due by now. `next` is the charge of the call that is asking.
+  void Review(const Books& books, const Amounts& next);
 
   // Appends every meter to `plans`.
   void TakePlans(const Books& books, std::vector<MeterPlan>& plans);

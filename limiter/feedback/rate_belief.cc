@@ -166,8 +166,11 @@ void SetHold(const RateFit& fit, double old_rate, RateBelief& belief) {
 void BelieveNext(const RateEvidence& evidence, RateBelief& belief) {
   const std::optional<Probe>& probe = evidence.probe;
   if (belief.server != kWindow) {
-    const double seen = std::max(belief.rate, FitRate(evidence.points, belief.dimension, belief.rate).least);
-    const bool shallow = belief.burst[belief.dimension] < kShallowSeconds * seen;
+    const double seen =
+        std::max(belief.rate,
+                 FitRate(evidence.points, belief.dimension, belief.rate).least);
+    const bool shallow =
+        belief.burst[belief.dimension] < kShallowSeconds * seen;
     belief.server = shallow ? kShallow : kDeep;
   }
   const Dimension d = NextDimension(evidence, belief);
@@ -180,17 +183,22 @@ void BelieveNext(const RateEvidence& evidence, RateBelief& belief) {
   double rate =
       fit.sharp() ? fit.middle() : std::clamp(old, fit.least, fit.most);
   if (probe) {
-    rate =
-        std::max(rate, RateProbed(evidence, belief,
-                                  {probe->rate * scale, probe->slope * scale}));
+    // A deep bucket that was found empty looks shallow, and saves up for the
+    // probe; so the probe cannot outvote the fit by much.
+    const double probed = RateProbed(
+        evidence, belief, {probe->rate * scale, probe->slope * scale});
+    rate = std::max(rate, std::min(probed, 2 * fit.most));
   } else if (!fit.sharp()) {
     rate =
         std::min({rate, std::max(fit.middle(), kBlindCut * old), 0.95 * old});
   }
-  if (belief.server == kShallow && belief.burst.requests < 3 && fit.calls > 0) {
-    rate =
-        std::max(rate, kGentleCut * old);  // With no burst, it may be jitter.
-  }
+  // With no burst, one refusal may be mere jitter. The next is not.
+  const bool may_be_jitter = belief.server == kShallow &&
+                             belief.burst.requests < 3 && fit.calls > 0 &&
+                             !probe && !belief.excused;
+  belief.excused =
+      !probe && (may_be_jitter || (belief.excused && fit.calls < 100));
+  if (may_be_jitter) rate = std::max(rate, kGentleCut * old);
   if (fit.calls < kFewCalls) {
     const double ceiling = evidence.throttle.ceiling[d];
     const bool unmeasured =
@@ -244,8 +252,8 @@ RateBelief Revise(const RateBelief& before, const RateEvidence& evidence) {
   if (belief.server != kAtEdge && !evidence.throttle.stated) {
     BelieveWindow(evidence, belief);
   }
-  belief.rate =
-      std::min(belief.rate, evidence.throttle.ceiling[belief.dimension]);
+  belief.rate = std::min(
+      {belief.rate, evidence.throttle.ceiling[belief.dimension], kFastestRate});
   if (first) belief.best = belief.rate;
   return belief;
 }

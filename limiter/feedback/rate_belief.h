@@ -13,7 +13,10 @@
 
 namespace limiter::internal {
 
-// Rates are per second, and times in seconds.
+// Rates are per second, and times in seconds. An hour of the fastest fits a
+// meter.
+inline constexpr double kFastestRate = static_cast<double>(kMaxAmount) / 3600;
+
 struct RateBelief {
   enum class Server : uint8_t {
     kUnknown,  // Nothing has been refused.
@@ -30,8 +33,9 @@ struct RateBelief {
   Server server = Server::kUnknown;
   Dimension dimension = Dimension::kRequests;
   double rate = 0;
-  double best = 0;  // The highest rate that was thought right.
-  double hold = 0;  // How long to stay at `rate` before trying more.
+  double best = 0;       // The highest rate that was thought right.
+  double hold = 0;       // How long to stay at `rate` before trying more.
+  bool excused = false;  // A recent refusal was put down to jitter.
   PerDimension<double> burst = {};  // The most that it may take at once.
   PerDimension<double> usual_charge = {};
 };

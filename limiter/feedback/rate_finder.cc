@@ -18,6 +18,8 @@ constexpr double kMargin = 0.99;
 // The excess over the belief starts small and doubles at most this slowly.
 constexpr double kSmallestStep = 0.02;
 constexpr double kLongestDoubling = 7;
+// Unneeded for this long, a rate is forgotten.
+constexpr Duration kMemory = 10min;
 
 }  // namespace
 
@@ -59,6 +61,7 @@ void RateFinder::Cut(const Throttle& throttle, const History& history) {
   ceiling_ = throttle.ceiling[belief_.dimension];
   probe_ = {.rate = kMargin * belief_.rate};
   probed_for_ = 0;
+  resumed_at_ = throttle.resume;
   reviewed_at_ = review_at_ = After(throttle.resume, FromSeconds(belief_.hold));
 
   // At a window's edge, what comes free next must not be held back.
@@ -73,9 +76,29 @@ void RateFinder::Cut(const Throttle& throttle, const History& history) {
   new_level_ = Whole(point.hint > 0s ? level : std::min(level, 0.0));
 }
 
-void RateFinder::Review(Instant now, bool waiting, const History& history) {
+// Whether it is our rate that holds calls back, rather than another limit.
+bool RateFinder::IsBusy(const Books& books, const Amounts& next,
+                        const History& history) const {
+  const Dimension d = belief_.dimension;
+  const Meter* const meter = books.Find(key());
+  if (meter != nullptr && next.requests > 0 &&
+      meter->level() < std::min(next[d], meter->spec().capacity)) {
+    return true;
+  }
+  const Duration lately = std::clamp<Duration>(
+      books.now() - reviewed_at_, FromSeconds(belief_.Beat()), 1min);
+  return history.BookedSince(books.now() - lately, d) >
+         probe_.rate * ToSeconds(lately) / 2;
+}
+
+void RateFinder::Review(const Books& books, const Amounts& next,
+                        const History& history) {
+  const Instant now = books.now();
   if (now < review_at()) return;
-  if (probe_.rate >= ceiling_) {
+  const bool unneeded = now - resumed_at_ > kMemory &&
+                        history.BookedSince(now - kMemory, belief_.dimension) <
+                            belief_.rate * ToSeconds(kMemory) / 4;
+  if (probe_.rate >= std::min(ceiling_, kFastestRate) || unneeded) {
     active_ = false;
     return;
   }
@@ -88,9 +111,7 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
                  belief_.server == Server::kShallow ? 0.1 : 1.0);
   const double tick = doubling / 8;
 
-  const Instant lately = std::max(reviewed_at_, now - 1min);
-  const bool busy = waiting || history.BookedSince(lately, belief_.dimension) >
-                                   probe_.rate * ToSeconds(now - lately) / 2;
+  const bool busy = IsBusy(books, next, history);
   // A long stride under load would overshoot; while idle it risks nothing.
   const double seconds = std::max(ToSeconds(now - reviewed_at_), tick);
   const double probed =
@@ -99,7 +120,7 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
             : seconds * std::max(doubling / kLongestDoubling, 1.0));
   // With no stated limit, only demand is a reason to go where we have not been.
   const double most = busy || std::isfinite(ceiling_)
-                          ? std::min(ceiling_, Real(kMaxAmount) / 3600)
+                          ? std::min(ceiling_, kFastestRate)
                           : std::max(belief_.best, probe_.rate);
 
   const double base = belief_.rate * (kMargin - step);
@@ -107,7 +128,8 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
   probe_.rate = std::min(
       base + first * std::exp2(std::min(probed / doubling, 60.0)), most);
   probe_.slope = (probe_.rate - base) * std::numbers::ln2 / doubling;
-  probed_for_ = doubling * std::log2((probe_.rate - base) / first);
+  probed_for_ =
+      doubling * std::log2(std::max((probe_.rate - base) / first, 1.0));
 
   // It stays for a while at the ceiling, to keep the burst small.
   const Duration linger = belief_.server == Server::kAtEdge ? 5s : 1min;
@@ -115,6 +137,10 @@ void RateFinder::Review(Instant now, bool waiting, const History& history) {
   active_ = !arrived || probed - probed_for_ < ToSeconds(linger) + doubling;
   reviewed_at_ = now;
   review_at_ = After(now, arrived ? linger : FromSeconds(tick));
+}
+
+MeterKey RateFinder::key() const {
+  return {1min, belief_.dimension, Origin::kRefusals};
 }
 
 double RateFinder::Burst() const {
@@ -128,7 +154,7 @@ double RateFinder::Burst() const {
 std::optional<MeterPlan> RateFinder::TakePlan() {
   if (!active_) return std::nullopt;
   const MeterSpec spec = {
-      .key = {1min, belief_.dimension, Origin::kRefusals},
+      .key = key(),
       .refills = true,
       .strict = false,
       .capacity = Whole(Burst()),

@@ -18,7 +18,8 @@ namespace limiter::internal {
 
 // After a refusal it sends just under the rate that it believes, holds that for
 // a while, and then probes upward, ever faster, until the next refusal improves
-// the belief. If probing reaches the stated limit unrefused, it steps aside.
+// the belief. It steps aside when probing reaches the stated limit unrefused,
+// or when calls have long stayed well below its rate.
 class RateFinder {
  public:
   // Starts an episode.
@@ -30,8 +31,8 @@ class RateFinder {
   // A call turned out to cost `change` more than was booked for it.
   void Correct(Stamp taken, const Amounts& change);
 
-  // Probes, if that is due. `waiting` says that calls are held back.
-  void Review(Instant now, bool waiting, const History& history);
+  // Probes, if that is due. `next` is the charge of the call that is asking.
+  void Review(const Books& books, const Amounts& next, const History& history);
   Instant review_at() const { return active_ ? review_at_ : kNever; }
 
   // Absent while it is not limiting anything. Hands over a new level once.
@@ -40,6 +41,9 @@ class RateFinder {
 
  private:
   void Cut(const Throttle& throttle, const History& history);
+  bool IsBusy(const Books& books, const Amounts& next,
+              const History& history) const;
+  MeterKey key() const;
   double Burst() const;
 
   std::vector<RefusalPoint> points_;
@@ -53,6 +57,7 @@ class RateFinder {
   double ceiling_ = 0;
   Probe probe_;            // Its rate is the one in force.
   double probed_for_ = 0;  // In seconds.
+  Instant resumed_at_;
   Instant reviewed_at_;
   Instant review_at_ = kNever;
   std::optional<int64_t> new_level_;

@@ -1,6 +1,7 @@
 // What replies do to the limiter: pauses, cuts, headers and the breaker.
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -112,6 +113,44 @@ TEST(ThrottleTest, LongWaitsAreObeyedAndDoNotStopItAdapting) {
   EXPECT_NEAR(rig.Amount(), 6'000, 100);
   rig.clock->Advance(89s + 3min);
   EXPECT_GE(rig.Amount(), 54'000);
+}
+
+TEST(ThrottleTest, ARateThatIsLongUnneededIsForgotten) {
+  Rig rig(Options{});
+  rig.Take(100).Throttled(1s);
+  rig.At(15min);
+  for (int i = 0; i < 10; ++i) EXPECT_TRUE(rig.Try(100).ok());
+}
+
+// A gateway that allows 20 calls a second with a small burst, and says only
+// 429.
+TEST(ThrottleTest, AShallowBucketIsFoundWithFewRefusals) {
+  for (const double burst : {1, 10}) {
+    Rig rig(Options{});
+    double level = burst;
+    Duration last = 0s;
+    int served = 0;
+    int refused = 0;
+    std::function<void(Admission)> send = [&](Admission permit) {
+      if (!permit.ok()) return;
+      level = std::min(
+          burst,
+          level + 20 * ToSeconds(rig.now() - std::exchange(last, rig.now())));
+      if (level >= 1) {
+        --level;
+        ++served;
+      } else {
+        ++refused;
+        permit->Throttled();
+      }
+      rig->AcquireAsync({.input_tokens = 100}, {}, send);
+    };
+    rig->AcquireAsync({.input_tokens = 100}, {}, send);
+    rig.At(3min);
+    rig->Shutdown();
+    EXPECT_GE(served, 0.9 * 20 * 180) << burst;
+    EXPECT_LE(refused, 0.01 * served) << burst;
+  }
 }
 
 TEST(ThrottleTest, OnlyTheDimensionThatWasHitShrinks) {

@@ -169,6 +169,34 @@ TEST_P(PropertyTest, NoReplyLiftsAGivenLimitOrStopsTheLimiterForGood) {
   EXPECT_EQ(rig.Try(1).status(), absl::OkStatus());
 }
 
+TEST_P(PropertyTest, ABacklogDrainsAfterAnyRunOfRefusals) {
+  for (int round = 0; round < 10; ++round) {
+    Options options;
+    if (Below(2) == 0) options.tokens_per_minute = 30'000;
+    if (Below(4) == 0)
+      options.requests_per_minute = Below(2) == 0 ? 60 : kMaxAmount;
+    Rig rig(options);
+    int answered = 0;
+    for (int call = 0; call < 120; ++call) {
+      Signal signal;
+      if (call < 60 && Below(6) == 0) {
+        signal = {.reply_class = ReplyClass::kRateLimited,
+                  .wait = 1s * Size(30)};
+        if (Below(2) == 0) signal.hit = kDimensions[Below(4)];
+      }
+      const Cost cost = {.input_tokens = Size(2'000),
+                         .max_output_tokens = Size(500)};
+      rig->AcquireAsync(cost, {}, [&answered, signal](Admission permit) {
+        if (!permit.ok()) return;
+        permit->Report(signal);
+        ++answered;
+      });
+    }
+    rig.At(30min);
+    ASSERT_EQ(answered, 120) << "round " << round;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Seed, PropertyTest, ::testing::Range(0, 12));
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <coroutine>
 #include <exception>
+#include <functional>
 #include <stop_token>
 #include <variant>
 #include <vector>
@@ -191,6 +192,17 @@ TEST(QueueTest, ACallbackMayUseOrDestroyItsLimiterButNotBlock) {
   rig.At(1min);
   EXPECT_EQ(blocked, Reason::kInvalid);
   EXPECT_EQ(later.refused(), Reason::kShutDown);
+}
+
+TEST(QueueTest, AChainOfCallbacksDoesNotOverflowTheStack) {
+  Rig rig(Exact({}));
+  int left = 100'000;
+  std::function<void(Admission)> next = [&](Admission permit) {
+    if (permit.ok() && --left > 0) rig->AcquireAsync({}, {}, next);
+  };
+  rig->AcquireAsync({}, {}, next);
+  rig.At(0s);
+  EXPECT_EQ(left, 0);
 }
 
 TEST(QueueTest, ABatchIsAdmittedWholeAndSettledApart) {
