@@ -79,7 +79,6 @@ bool Breaker::FailsCalls(Instant now) const {
 
 Refusal Breaker::RefusalAt(Instant now) const {
   return {.reason = stop_->reason,
-          .constraint = Refusal::Constraint::kPause,
           .wait = stop_->until == kNever ? 0s : stop_->until - now};
 }
 

@@ -34,15 +34,17 @@ void ExpectTargetsMetOn(const std::string& trace, const Case& c) {
   }
 }
 
-// Plays the named cases, and those under a named group, on each public trace.
-void ExpectTargetsMet(std::initializer_list<std::string> names) {
+// Plays the named cases, and those under a named group.
+void ExpectTargetsMet(std::initializer_list<std::string> names,
+                      const std::vector<std::string>& traces = {
+                          "azure_conv", "azure_code", "mooncake_long"}) {
   for (const std::string& name : names) {
     std::vector<Case> cases = Cases(kShortJob);
     std::erase_if(cases, [&](const Case& c) {
       return c.name != name && !c.name.starts_with(name + "/");
     });
     EXPECT_FALSE(cases.empty()) << "no case is called " << name;
-    for (const char* trace : {"azure_conv", "azure_code", "mooncake_long"}) {
+    for (const std::string& trace : traces) {
       for (const Case& c : cases) ExpectTargetsMetOn(trace, c);
     }
   }
@@ -75,10 +77,8 @@ TEST(CapacityTest, RateFollowsALimitDownAndBackUp) {
 }
 
 TEST(CapacityTest, SeparateLimitersShareOneKeyFairly) {
-  for (const char* name :
-       {"eight/openai", "eight/anthropic", "eight/bedrock"}) {
-    ExpectTargetsMetOn("azure_conv", FindCase(name, kShortJob).value());
-  }
+  ExpectTargetsMet({"eight/openai", "eight/anthropic", "eight/bedrock"},
+                   {"azure_conv"});
 }
 
 }  // namespace
