@@ -61,9 +61,9 @@ class Pool {
   }
 
   Id id() const {
-    const std::string_view text(text_.data(), text_.size());
-    return {text.substr(0, key_size_), text.substr(key_size_, model_size_),
-            text.substr(key_size_ + model_size_)};
+    const char* const model = text_.data() + key_size_;
+    const char* const tenant = model + model_size_;
+    return {{text_.data(), model}, {model, tenant}, {tenant, text_.end()}};
   }
 
   // Whether it was used since the last sweep. A flag spares look-ups the clock.
@@ -117,10 +117,12 @@ std::shared_ptr<Limiter> Use(const PoolPtr& pool) {
 struct ById {
   using is_transparent = void;
 
-  static Id Of(const Id& id) { return id; }
-  static Id Of(const PoolPtr& pool) { return pool->id(); }
-  size_t operator()(const auto& a) const { return Of(a).Hash(); }
-  bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
+  size_t operator()(const Id& id) const { return id.Hash(); }
+  size_t operator()(const PoolPtr& pool) const { return pool->id().Hash(); }
+  bool operator()(const PoolPtr& pool, const Id& id) const {
+    return pool->id() == id;
+  }
+  bool operator()(const PoolPtr& a, const PoolPtr& b) const { return a == b; }
 };
 
 // Threads that keep asking for one pool would fight over its shard's lock and
