@@ -255,6 +255,7 @@ TEST(ChargingTest, CacheReadsAreExemptWhereTheProviderSaysSo) {
 
   Rig exempt(For("anthropic", {.input_tokens_per_minute = 100'000}));
   std::vector<Permit> permits;
+  permits.reserve(50);
   for (int i = 0; i < 50; ++i) permits.push_back(*exempt->TryAcquire(cost));
   EXPECT_FALSE(exempt->TryAcquire(cost).ok());
   permits[0].Settle({.input_tokens = 92'000});  // A miss.

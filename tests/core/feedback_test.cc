@@ -26,6 +26,7 @@ Options Refilling(Options options = {.tokens_per_minute = 60'000}) {
 TEST(ThrottleTest, EveryoneWaitsOutAPauseAndLeavesItAtAPace) {
   Rig rig(Exact({.limits = {BucketOf(60, kRequests)}}));
   std::vector<Permit> permits;
+  permits.reserve(30);
   for (int i = 0; i < 30; ++i) permits.push_back(rig.Take(1));
   std::vector<const Ticket*> calls;
   for (Permit& permit : permits) {
@@ -61,6 +62,7 @@ TEST(ThrottleTest, ABare429PausesAndNeverOpensTheBreaker) {
 TEST(ThrottleTest, OneBurstOfRefusalsCutsOnce) {
   Rig rig;
   std::vector<Permit> permits;
+  permits.reserve(128);
   for (int i = 0; i < 128; ++i) permits.push_back(rig.Take(10));
   permits[0].Throttled();
   const int64_t cut = rig.Amount();
@@ -366,6 +368,7 @@ TEST_P(BreakerTest, FailsEveryoneAtOnceUntilAProbeSucceeds) {
   Permit second = rig.Take(10);
   Permit straggler = rig.Take(59'980);
   std::vector<const Ticket*> calls;
+  calls.reserve(200);
   for (int i = 0; i < 200; ++i) calls.push_back(&rig.Ask(1'000));
   first.Report(GetParam());
   second.Report(GetParam());

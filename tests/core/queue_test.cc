@@ -19,6 +19,7 @@ using enum Priority;
 TEST(QueueTest, ParallelCallsAreChargedBeforeTheyAreSent) {
   Rig rig(Exact({.limits = {BucketOf(60'000), {kRequests, 100, 1h}}}));
   std::vector<Ticket*> calls;
+  calls.reserve(5);
   for (int i = 0; i < 5; ++i) calls.push_back(&rig.Ask(25'000));
   EXPECT_EQ(rig.Available(kRequests), 98);  // A waiter holds nothing.
   EXPECT_EQ(rig->GetStats().waiting, 3);
@@ -26,6 +27,7 @@ TEST(QueueTest, ParallelCallsAreChargedBeforeTheyAreSent) {
 
   rig.At(2min);
   std::vector<Duration> times;
+  times.reserve(calls.size());
   for (const Ticket* call : calls) times.push_back(call->at);
   EXPECT_EQ(times, (std::vector<Duration>{0s, 0s, 15s, 40s, 65s}));
   const Stats stats = rig->GetStats();

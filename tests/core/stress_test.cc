@@ -178,6 +178,7 @@ TEST(StressTest, PermitsAndWaitersMayRaceWithTheLimitersEnd) {
     const std::shared_ptr<Clock> clock = FastClock(1);
     auto gate = Limiter::Create({.max_in_flight = 3, .clock = clock}).value();
     std::vector<Permit> permits;
+    permits.reserve(3);
     for (int i = 0; i < 3; ++i) permits.push_back(*gate->TryAcquire({}));
     std::stop_source stop;
     std::atomic<int> answers = 0;
