@@ -8,7 +8,7 @@ function(limiter_test name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE limiter GTest::gmock_main ${arg_LIBRARIES})
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT 300)
 endfunction()
 
