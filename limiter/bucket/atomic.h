@@ -17,7 +17,7 @@ static_assert(Atomic<uint64_t>::is_always_lock_free);
 // Stays off the contended cache line for a moment after losing a race. Letting
 // the winner run several operations in a row is faster for both.
 inline void BackOff(int losses) {
-  for (int i = 16 << (losses < 3 ? losses : 3); i > 0; --i) {
+  for (int i = 32 << (losses < 2 ? losses : 2); i > 0; --i) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
