@@ -121,8 +121,9 @@ void Link::Run() {
 
 absl::Status Link::Connect() {
   absl::StatusOr<Wire> wire = Wire::Open(address_, options_.timeout);
-  if (wire.ok()) wire_ = *std::move(wire);
-  return wire.status();
+  if (!wire.ok()) return wire.status();
+  wire_ = *std::move(wire);
+  return absl::OkStatus();
 }
 
 std::optional<Link::Seats> Link::Wait() {

@@ -111,7 +111,7 @@ std::string Encode(const Report& report) {
 }
 
 absl::StatusOr<Answer> Decode(std::span<const int64_t> numbers, Instant now) {
-  const absl::Status damaged =
+  absl::Status damaged =
       absl::DataLossError("the stored quota is damaged; delete its keys");
   if (numbers.size() < kFixedNumbers ||
       (numbers.size() - kFixedNumbers) % kNumbersPerLimit != 0) {

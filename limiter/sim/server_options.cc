@@ -12,9 +12,7 @@
 namespace limiter::sim {
 namespace {
 
-using std::chrono_literals::operator""h;
-using std::chrono_literals::operator""min;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 // Amounts are kept in doubles, which count exactly to about 9 * 10^15.
 constexpr int64_t kLargestLimit = 1'000'000'000'000'000;
