@@ -246,7 +246,7 @@ class Pools::Table : public std::enable_shared_from_this<Table> {
     }
     Shard& shard = shards_[index];
     std::shared_lock lock(shard.mutex);
-    const auto found = shard.pools.find(id, hash);
+    const auto found = shard.pools.find(id);
     if (found == shard.pools.end()) {
       lock.unlock();
       return Add(id, shard);
