@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "limiter/feedback/replay.h"
 #include "tests/core/rig.h"
 
 namespace limiter::test {
@@ -229,6 +230,18 @@ TEST(HeadersTest, WhatOthersUsedIsTakenOff) {
   EXPECT_NEAR(rig.Available(), 19'000, 1);
 }
 
+TEST(HeadersTest, ACallSentJustAfterMayOrMayNotBeInTheHeader) {
+  internal::History history{Instant()};
+  history.Observe(Instant(), {1, 1'000}, 0);
+  history.Observe(Instant(100ms), {1, 1'000}, 0);
+  history.Observe(Instant(100ms), {2, 1'700}, 0);
+  const internal::Range range = internal::Replay(
+      {.sent = Instant(), .level = 9'000, .own = 1'000}, Instant(5s),
+      {.dimension = kTokens, .capacity = 10'000, .transit = 200ms}, history);
+  EXPECT_EQ(range.least, 8'300);
+  EXPECT_EQ(range.most, 9'000);
+}
+
 TEST(HeadersTest, GivenLimitsStayACeiling) {
   Rig rig(Refilling());
   for (int i = 0; i < 6; ++i) {
@@ -336,6 +349,16 @@ TEST(RampTest, ASmallLimitIsSoonAllInUse) {
     rig.At(4s);
     EXPECT_EQ(rig->GetStats().admitted, 10);
   }
+}
+
+TEST(RampTest, QuotaThatComesFreeAtOnceIsNotSentAtOnce) {
+  Rig rig({.requests_per_minute = 600});
+  for (int i = 0; i < 600; ++i) rig.Take(1).Settle({});
+  for (int i = 0; i < 600; ++i) rig.Ask(1);
+  rig.At(62s);
+  EXPECT_NEAR(rig->GetStats().waiting, 540, 5);  // Half a second at a fifth.
+  rig.At(67s);
+  EXPECT_EQ(rig->GetStats().waiting, 0);
 }
 
 TEST(RampTest, WithNothingKnownTheFirstWaveIsSmallAndThenGrows) {
