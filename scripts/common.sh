@@ -29,7 +29,7 @@ packages_for() {
     lint)
       packages_for test
       packages_for bench
-      echo clang-format-19 clang-tidy-19 flake8 mypy shellcheck
+      echo clang-format-19 clang-tidy-19 flake8 mypy python3-numpy shellcheck
       ;;
     fuzz)
       packages_for sanitize
