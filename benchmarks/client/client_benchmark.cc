@@ -32,9 +32,10 @@ void Calls(benchmark::State& state) {
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
 
-  const auto server = sandbox::Sandbox::Start({.fastest_reply = reply_time / 2,
-                                               .slowest_reply = reply_time})
-                          .value();
+  sandbox::SandboxOptions options;
+  options.fastest_reply = reply_time / 2;
+  options.slowest_reply = reply_time;
+  const auto server = sandbox::Sandbox::Start(options).value();
   const auto client =
       Client::Create({.base_url = server->url(),
                       .limiter = Limiter::Create({.ramp_up = false}).value()})
