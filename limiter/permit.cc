@@ -6,16 +6,6 @@
 
 namespace limiter {
 
-Permit& Permit::operator=(Permit&& other) noexcept {
-  if (this == &other) return *this;
-  const Permit old = std::move(*this);
-  core_ = std::exchange(other.core_, nullptr);
-  call_ = other.call_;
-  verdict_ = other.verdict_;
-  other_model_ = other.other_model_;
-  return *this;
-}
-
 const Provider& Permit::provider() const { return core_->options().provider; }
 
 void Permit::Report(const Signal& signal) {

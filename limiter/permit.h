@@ -41,7 +41,15 @@ class Permit {
         call_(other.call_),
         verdict_(other.verdict_),
         other_model_(other.other_model_) {}
-  Permit& operator=(Permit&& other) noexcept;
+  Permit& operator=(Permit&& other) noexcept {
+    if (this == &other) return *this;
+    const Permit old = std::move(*this);
+    core_ = std::exchange(other.core_, nullptr);
+    call_ = other.call_;
+    verdict_ = other.verdict_;
+    other_model_ = other.other_model_;
+    return *this;
+  }
   ~Permit() {
     if (core_ != nullptr) Drop();
   }

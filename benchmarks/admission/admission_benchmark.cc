@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string_view>
@@ -78,17 +78,18 @@ struct OursAcquireAsync : Ours {
   }
 };
 
-// Settles each call only after other changes to the books, as slow replies do.
-struct OursSettledLate : OursAsBuckets {
-  using OursAsBuckets::OursAsBuckets;
+// Each thread keeps this many calls in flight, and settles the oldest.
+template <size_t kInFlight, typename Base = OursAsBuckets>
+struct OursInFlight : Base {
+  using Base::Base;
   bool Call() {
-    thread_local std::deque<Permit> in_flight;
-    in_flight.push_back(*gate_->TryAcquire(kCost));
-    if (in_flight.size() > 1'000) {
-      in_flight.front().Settle(kUsage);
-      in_flight.pop_front();
-    }
-    return true;
+    thread_local std::vector<Permit> in_flight(kInFlight);
+    thread_local size_t next = 0;
+    Permit& oldest = in_flight[next++ % kInFlight];
+    oldest.Settle(kUsage);
+    Admission permit = this->gate_->TryAcquire(kCost);
+    if (permit.ok()) oldest = *std::move(permit);
+    return permit.ok();
   }
 };
 
@@ -226,7 +227,9 @@ BENCHMARK(Grant<OursAsBuckets>)->Apply(Threads);
 BENCHMARK(Grant<OursFourLimits>)->Apply(Threads);
 BENCHMARK(Grant<OursAcquire>)->Apply(Threads);
 BENCHMARK(Grant<OursAcquireAsync>)->Apply(Threads);
-BENCHMARK(Grant<OursSettledLate>)->Apply(Threads);
+BENCHMARK(Grant<OursInFlight<1'000, Ours>>)->Apply(Threads);
+BENCHMARK(Grant<OursInFlight<1'000>>)->Apply(Threads);
+BENCHMARK(Grant<OursInFlight<100'000>>)->Apply(Threads);
 BENCHMARK(Grant<OursWholeCall>)->Apply(Threads);
 BENCHMARK(Grant<Mutex>)->Apply(Threads);
 BENCHMARK(Refuse<Ours>)->Apply(Threads);

@@ -166,16 +166,39 @@ Stamp Books::Take(const Demand& demand) {
   return stamp;
 }
 
+int64_t Books::ChangeTo(const Meter& meter,
+                        const Settlement& settlement) const {
+  const Dimension d = meter.dimension();
+  // The headers have already given back whatever we overestimated.
+  const bool mirrored = meter.spec().key.origin == Origin::kHeaders &&
+                        settlement.taken.order <= rules().mirrored_order;
+  return mirrored ? std::max(settlement.change[d], settlement.server_change[d])
+                  : settlement.change[d];
+}
+
 void Books::Settle(const Settlement& settlement) {
-  const uint64_t order = ++state_.order;
-  const bool mirrored = settlement.taken.order <= rules().mirrored_order;
+  ++state_.order;
+  Book(settlement);
+}
+
+// A refund has the same effect before a spell of refill as after it, so it can
+// be booked as of the tab's start. An overrun can while the tab is current.
+bool Books::SettleUnderTab(const Settlement& settlement, Instant now) {
+  const auto grows = [&](const Meter& meter) {
+    return ChangeTo(meter, settlement) > 0;
+  };
+  if (settlement.taken.order >= order() ||
+      (now >= state_.alike_until && std::ranges::any_of(meters(), grows))) {
+    return false;
+  }
+  Book(settlement);
+  return true;
+}
+
+void Books::Book(const Settlement& settlement) {
   for (Meter& meter : mutable_meters()) {
-    int64_t change = settlement.change[meter.dimension()];
-    if (mirrored && meter.spec().key.origin == Origin::kHeaders) {
-      // The headers have already given back whatever we overestimated.
-      change = std::max(change, settlement.server_change[meter.dimension()]);
-    }
-    if (change > 0) meter.Take(change, order);
+    const int64_t change = ChangeTo(meter, settlement);
+    if (change > 0) meter.Take(change, order());
     if (change < 0) meter.Refund(-change, settlement.taken);
   }
   using enum Ending;
@@ -201,15 +224,27 @@ double Books::Weight(const Amounts& charge) const {
   return weight > 0 ? weight : static_cast<double>(charge.requests);
 }
 
-Terms Books::OpenTab() {
-  const Stamp stamp = {now(), ++state_.order};
+void Books::OpenTab() {
+  ++state_.order;
+  if (rules().closed) return;
+  // Without meters, the tab still ends in time to notice interactive work.
+  Instant until = now() + std::chrono::seconds(1);
+  bool has_bucket = false;
+  for (const Meter& meter : meters()) {
+    until = std::min(until, meter.JoinsUntil(now()));
+    has_bucket |= meter.spec().refills;
+  }
+  if (has_bucket || now() >= state_.alike_until) state_.alike_since = order();
+  state_.alike_until = until;
+}
+
+Terms Books::terms() const {
+  const Stamp stamp = {now(), order()};
   if (rules().closed) {
     return {.stamp = stamp,
             .takes_until = Instant::min(),
             .settles_from = std::numeric_limits<uint64_t>::max()};
   }
-  Instant until = kNever;
-  bool has_bucket = false;
   Amounts room = {kMostCallsOnTab, kUncapped, kUncapped, kUncapped};
   Amounts proven = room;
   for (const Meter& meter : meters()) {
@@ -222,8 +257,6 @@ Terms Books::OpenTab() {
       proven[d] = std::min(proven[d],
                            Whole(rules().proven_share * meter.scale()) - used);
     }
-    until = std::min(until, meter.JoinsUntil(now()));
-    has_bucket |= spec.refills;
   }
   const int64_t slots = rules().max_in_flight - counters().in_flight;
   const int64_t proven_slots =
@@ -233,13 +266,9 @@ Terms Books::OpenTab() {
                         std::ranges::all_of(kDimensions, [&](Dimension d) {
                           return proven[d] > 0;
                         });
-  if (has_bucket || now() >= state_.alike_until) {
-    state_.alike_since = stamp.order;
-  }
-  // Without meters, the tab still ends in time to notice interactive work.
-  state_.alike_until = until = std::min(until, now() + std::chrono::seconds(1));
+  const bool paused = rules().paused_until > now();
   return {.stamp = stamp,
-          .takes_until = rules().paused_until > now() ? Instant::min() : until,
+          .takes_until = paused ? Instant::min() : state_.alike_until,
           .settles_from = state_.alike_since,
           .room = ToRoom(slots, room),
           .proven_room =

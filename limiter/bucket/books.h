@@ -167,7 +167,11 @@ class Books {
   double Weight(const Amounts& charge) const;
 
   // Opens a new tab. It must be folded in before anything else changes.
-  Terms OpenTab();
+  void OpenTab();
+  Terms terms() const;
+  // The exception: settles an earlier call while the tab stays open. Returns
+  // false, having done nothing, if the tab has to be folded in first.
+  bool SettleUnderTab(const Settlement& settlement, Instant now);
   // Books a tab whose takes were all made by `latest`.
   void Fold(const Tab& tab, Instant latest);
 
@@ -190,6 +194,9 @@ class Books {
 
   // `yields` leaves a part of every limit to interactive work.
   Ruling Judge(const Demand& demand, const Amounts& ahead, bool yields) const;
+
+  int64_t ChangeTo(const Meter& meter, const Settlement& settlement) const;
+  void Book(const Settlement& settlement);
 
   std::span<Meter> mutable_meters() {
     return {meters_.data(), state_.meter_count};

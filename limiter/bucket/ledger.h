@@ -8,7 +8,8 @@
 // its own, and swaps `head_`. The pages that it displaced become its spares.
 // Most calls change only the tab, one cache line, and keep the rest of the
 // chain. A call that the terms do not cover folds the tab into the books, runs
-// ordinary sequential code on them, and replaces the whole chain.
+// ordinary sequential code on them, and replaces the whole chain. An older call
+// is settled in the books under the tab, which is copied as it stands.
 //
 // Why this is correct:
 //
@@ -31,6 +32,7 @@
 #ifndef LIMITER_BUCKET_LEDGER_H_
 #define LIMITER_BUCKET_LEDGER_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -101,6 +103,9 @@ class Ledger {
   // and only its last run counts.
   bool Update(Workspace& work, absl::FunctionRef<bool(Books&)> change);
 
+  // Ends any call, unless the books are closed. Returns whether it did.
+  bool Settle(const Settlement& settlement, Instant now, Workspace& work);
+
   // The books as of now. Valid until `work` is next used.
   const Books& Read(Workspace& work) const;
 
@@ -143,10 +148,19 @@ class Ledger {
   template <typename Edit>
   Attempt UpdateTab(Workspace& work, Edit edit);
 
-  // Copies the current books into `work`, and returns their version.
+  using TabWords = std::array<int64_t, kTabWords>;
+
+  // Each copies the books into `work` and returns their version: as they were
+  // when the tab was opened, or as of now with the tab folded in.
+  PageRef Copy(Workspace& work, TabWords& tab) const;
   PageRef Load(Workspace& work) const;
-  // Writes the books in `work` to a new chain, with an empty tab.
-  Page* Store(Workspace& work);
+  void Fold(const TabWords& tab, Books& books) const;
+
+  // Writes the books in `work` to a new chain.
+  Page* Store(const TabWords& tab, Workspace& work);
+  // Makes that chain the version after `seen`, if that is still current. The
+  // ledger may be destroyed as soon as it has.
+  bool Publish(PageRef seen, const TabWords& tab, Workspace& work);
 
   PagePool& pool_;
   const Clock& clock_;

@@ -126,6 +126,8 @@ class ChainReader {
   explicit ChainReader(const Page* first) : page_(first) {}
 
   void Get(void* record, size_t max_bytes);
+  // Passes over a record that is known to end in the first page.
+  void Skip(size_t bytes) { at_ += 1 + bytes / sizeof(uint64_t); }
 
  private:
   bool TurnPage();

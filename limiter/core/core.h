@@ -52,8 +52,11 @@ class Core : public std::enable_shared_from_this<Core> {
 
   // Admission. The first three are inline in fast_path.cc, for use there only.
   Admission TryAcquire(const Cost& cost, Priority priority);
-  // Admits a call that is willing to wait, if it need not. Sets `call` if so.
-  bool AcquireIfFree(const Cost& cost, const Wait& wait, Call& call);
+  // Admits a call that is willing to wait, if it need not. Returns what one of
+  // `admitted(call)` and `must_wait()` does.
+  template <typename Admitted, typename MustWait>
+  auto AcquireIfFree(const Cost& cost, const Wait& wait, Admitted admitted,
+                     MustWait must_wait);
   Admission Admit(const Call& call);
   void Enqueue(std::unique_ptr<Waiter> waiter, const Wait& wait);
   std::optional<Refusal> Peek(const Cost& cost, Priority priority);
@@ -87,8 +90,8 @@ class Core : public std::enable_shared_from_this<Core> {
   Demand DemandOf(std::span<const Cost> costs, Priority priority) const;
   Admission TryOffTab(const Cost& cost, Priority priority, Instant now,
                       Ledger::Attempt attempt);
-  bool AcquireOffTab(const Cost& cost, Priority priority, Instant now,
-                     Ledger::Attempt attempt, Call& call);
+  std::optional<Call> AcquireOffTab(const Cost& cost, Priority priority,
+                                    Instant now, Ledger::Attempt attempt);
   Ledger::Attempt SettleOnTab(const Call& call, const Usage& usage);
   void SettleOffTab(const Call& call, const Usage& usage,
                     Ledger::Attempt attempt);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "absl/base/attributes.h"
@@ -134,27 +135,29 @@ ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost,
   return TryLocked(cost, priority);
 }
 
-inline bool Core::AcquireIfFree(const Cost& cost, const Wait& wait,
-                                Call& call) {
-  if (ABSL_PREDICT_FALSE(!IsValid(cost) || wait.stop.stop_requested()))
-    return false;
-  const Instant now = coarse_.Now();
-  const Amounts charge = tariff_.Upfront(cost);
-  Stamp taken;
-  const Attempt attempt = wait.priority == Priority::kInteractive
-                              ? ledger_.TakeOnTab(charge, Spend::kProvenOnly,
-                                                  now, ThreadWorkspace(), taken)
-                              : Attempt::kNotCovered;
-  if (ABSL_PREDICT_FALSE(attempt != Attempt::kDone)) {
-    return AcquireOffTab(cost, wait.priority, now, attempt, call);
+template <typename Admitted, typename MustWait>
+auto Core::AcquireIfFree(const Cost& cost, const Wait& wait, Admitted admitted,
+                         MustWait must_wait) {
+  if (ABSL_PREDICT_FALSE(!IsValid(cost) || wait.stop.stop_requested())) {
+    return must_wait();
   }
-  call = CallOf(cost, charge, taken, now);
-  return true;
+  const Instant now = coarse_.Now();
+  Attempt attempt = Attempt::kNotCovered;
+  if (ABSL_PREDICT_TRUE(wait.priority == Priority::kInteractive)) {
+    const Amounts charge = tariff_.Upfront(cost);
+    Stamp taken;
+    attempt = ledger_.TakeOnTab(charge, Spend::kProvenOnly, now,
+                                ThreadWorkspace(), taken);
+    if (ABSL_PREDICT_TRUE(attempt == Attempt::kDone)) {
+      return admitted(CallOf(cost, charge, taken, now));
+    }
+  }
+  const auto call = AcquireOffTab(cost, wait.priority, now, attempt);
+  return call ? admitted(*call) : must_wait();
 }
 
-ABSL_ATTRIBUTE_NOINLINE bool Core::AcquireOffTab(const Cost& cost,
-                                                 Priority priority, Instant now,
-                                                 Attempt attempt, Call& call) {
+ABSL_ATTRIBUTE_NOINLINE std::optional<Call> Core::AcquireOffTab(
+    const Cost& cost, Priority priority, Instant now, Attempt attempt) {
   Workspace& work = ThreadWorkspace();
   const Demand demand = {tariff_.Upfront(cost), tariff_.Least(cost), priority};
   Stamp taken;
@@ -173,8 +176,8 @@ ABSL_ATTRIBUTE_NOINLINE bool Core::AcquireOffTab(const Cost& cost,
         taken = books.Take(demand);
         return true;
       });
-  call = CallOf(cost, demand.charge, taken, now);
-  return admitted;
+  if (!admitted) return std::nullopt;
+  return CallOf(cost, demand.charge, taken, now);
 }
 
 inline Attempt Core::SettleOnTab(const Call& call, const Usage& usage) {
@@ -235,13 +238,7 @@ void Core::Cancel(const Call& call) {
 
 void Core::End(const Call& call, const Settlement& settlement,
                const Amounts& withheld) {
-  if (ledger_.Update(ThreadWorkspace(), [&](Books& books) {
-        if (books.rules().closed) return false;
-        books.Settle(settlement);
-        return true;
-      })) {
-    return;
-  }
+  if (ledger_.Settle(settlement, coarse_.Now(), ThreadWorkspace())) return;
   Turn turn(*this);
   EndLocked(call, settlement, withheld, turn);
 }
@@ -257,20 +254,24 @@ namespace limiter {
 
 [[gnu::flatten]] Admission Limiter::Acquire(const Cost& cost,
                                             const Wait& wait) {
-  internal::Call call;
-  if (core_->AcquireIfFree(cost, wait, call)) return core_->Admit(call);
-  return AcquireQueued(cost, wait);
+  return core_->AcquireIfFree(
+      cost, wait,
+      [&](const internal::Call& call) { return core_->Admit(call); },
+      [&] { return AcquireQueued(cost, wait); });
 }
 
 [[gnu::flatten]] void Limiter::AcquireAsync(
     const Cost& cost, const Wait& wait,
     absl::AnyInvocable<void(Admission)> done) {
-  internal::Call call;
-  if (!internal::MayCallInline() || !core_->AcquireIfFree(cost, wait, call)) {
-    return AcquireQueued(cost, wait, std::move(done));
-  }
-  const internal::Nested nested(internal::inline_callbacks);
-  done(core_->Admit(call));
+  const auto enqueue = [&] { AcquireQueued(cost, wait, std::move(done)); };
+  if (!internal::MayCallInline()) return enqueue();
+  core_->AcquireIfFree(
+      cost, wait,
+      [&](const internal::Call& call) {
+        const internal::Nested nested(internal::inline_callbacks);
+        done(core_->Admit(call));
+      },
+      enqueue);
 }
 
 [[gnu::flatten]] void Permit::SettleOpen(const Usage& usage) {

@@ -212,6 +212,30 @@ TEST(PermitTest, MissingUsageIsNotFreeAndAnOverrunIsDebt) {
   EXPECT_EQ(rig.Try(1'000).refusal().wait, 4s);
 }
 
+TEST(PermitTest, AnOlderCallsSettlementCountsForTheVeryNextCall) {
+  for (const int64_t used : {2'000, 9'000}) {
+    Rig rig;
+    Permit older = rig.Take(6'000);
+    rig.At(1s);
+    rig.Take(20'000);
+    rig.Take(20'000);
+    older.Settle({.input_tokens = used});
+    const int64_t left = 60'000 + 1'000 - 40'000 - used;
+    EXPECT_FALSE(rig.Try(left + 1).ok());
+    EXPECT_TRUE(rig.Try(left).ok());
+  }
+}
+
+TEST(PermitTest, AnOverrunIsNotRepaidByRefillThatCameBeforeIt) {
+  Rig rig;
+  Permit older = rig.Take(1'000);
+  rig.At(1s);
+  rig.Take(1'000);
+  rig.At(30s);
+  older.Settle({.input_tokens = 6'000});
+  EXPECT_EQ(rig.Available(), 55'000);
+}
+
 TEST(PermitTest, AssigningOverAPermitDropsIt) {
   Rig rig;
   Permit permit = rig.Take(100);

@@ -116,11 +116,9 @@ struct RaceForQuota : rl::test_suite<RaceForQuota, 3> {
                                 Instant::min(), own);
     };
     if (Ledger::Persist(on_tab(), on_tab)) return;
-    ledger.Update(own, [&](Books& books) {
-      CheckWhole(books);
-      books.Settle({taken, Ending::kServed, 0, change, change});
-      return true;
-    });
+    const bool settled_late =
+        ledger.Settle({taken, Ending::kServed, 0, change, change}, {}, own);
+    RL_ASSERT(settled_late);
   }
 
   void thread(unsigned index) {
@@ -129,6 +127,10 @@ struct RaceForQuota : rl::test_suite<RaceForQuota, 3> {
       if (!Take(work[index], taken)) continue;
       ++admitted;
       if (index == 0 && call == 0) {
+        // A new tab, so that the call is now an older one.
+        if (rl::rand(2) == 0) {
+          ledger.Update(work[index], [](Books&) { return true; });
+        }
         SettleForNothing(work[index], taken);
         ++settled;
       }
