@@ -7,7 +7,7 @@ project(limiter VERSION 0.1.0 LANGUAGES CXX
 option(LIMITER_BUILD_BODIES "limiter::bodies; needs simdjson" ${PROJECT_IS_TOP_LEVEL})
 option(LIMITER_BUILD_CLIENT "limiter::client; needs libcurl" ${PROJECT_IS_TOP_LEVEL})
 option(LIMITER_BUILD_REDIS "limiter::redis; needs hiredis" ${PROJECT_IS_TOP_LEVEL})
-option(LIMITER_BUILD_METRICS "limiter::prometheus; needs prometheus-cpp" ${PROJECT_IS_TOP_LEVEL})
+option(LIMITER_BUILD_METRICS "limiter::metrics; needs prometheus-cpp" ${PROJECT_IS_TOP_LEVEL})
 option(LIMITER_BUILD_PROGRAM "The limiter program" ${PROJECT_IS_TOP_LEVEL})
 option(LIMITER_BUILD_TESTS "The tests" ${PROJECT_IS_TOP_LEVEL})
 option(LIMITER_BUILD_BENCHMARKS "The benchmarks" OFF)

@@ -26,8 +26,8 @@ function(limiter_library target name)
 endfunction()
 
 limiter_library(limiter limiter
-  clock.cc cost.cc limiter.cc limits.cc manual_clock.cc options.cc permit.cc pools.cc
-  provider.cc refusal.cc signal.cc
+  clock.cc cost.cc limiter.cc limits.cc manual_clock.cc options.cc permit.cc provider.cc
+  refusal.cc signal.cc text.cc
   bucket/books.cc bucket/bucket.cc bucket/ledger.cc bucket/meter.cc bucket/pages.cc
   bucket/tariff.cc bucket/window.cc
   queue/wait_queue.cc
@@ -40,7 +40,7 @@ limiter_library(limiter limiter
   core/waiting.cc
   batch/batcher.cc batch/merge.cc batch/mix.cc batch/packer.cc batch/plan.cc
   batch/set_aside.cc batch/ticket.cc
-  pools/key.cc pools/tenant.cc
+  pools/key.cc pools/name.cc pools/pool.cc pools/pools.cc pools/tenant.cc
   retry/attempt.cc retry/decision.cc retry/event_log.cc retry/loop.cc retry/outcome.cc
   retry/plan.cc retry/policy.cc retry/retrier.cc
   estimate/calibration.cc estimate/estimator.cc estimate/media.cc estimate/model.cc
@@ -56,7 +56,8 @@ if(LIMITER_BUILD_BODIES)
   limiter_library(limiter_bodies bodies
     bodies/reply.cc bodies/reply_facts.cc bodies/reply_framing.cc bodies/reply_model.cc
     bodies/reply_saved.cc bodies/reply_scanner.cc bodies/reply_usage.cc bodies/request.cc
-    bodies/request_json.cc bodies/request_prompt.cc)
+    bodies/request_json.cc bodies/request_media.cc bodies/request_names.cc
+    bodies/request_prompt.cc bodies/request_tools.cc)
   target_link_libraries(limiter_bodies PUBLIC limiter PRIVATE simdjson::simdjson)
 endif()
 

@@ -67,8 +67,8 @@ class Clock {
 // and serves every limiter in the process.
 std::shared_ptr<Clock> SteadyClock();
 
-// Real time multiplied by `speed`, with a timer thread of its own. For
-// demonstrations against a simulated provider that shares the clock.
+// Real time multiplied by `speed`, which must be above 0, with a timer thread
+// of its own. For demonstrations against a simulated provider that shares it.
 std::shared_ptr<Clock> FastClock(double speed);
 
 }  // namespace limiter

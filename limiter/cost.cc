@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "absl/strings/str_cat.h"
+#include "limiter/range.h"
 
 namespace limiter {
 namespace {
@@ -16,9 +16,9 @@ struct Count {
 
 absl::Status ValidateAll(std::initializer_list<Count> counts) {
   for (const auto& [name, value, least, most] : counts) {
-    if (value < least || value > most) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          name, " is ", value, "; it must be from ", least, " to ", most));
+    if (absl::Status status = internal::InRange(name, value, least, most);
+        !status.ok()) {
+      return status;
     }
   }
   return absl::OkStatus();

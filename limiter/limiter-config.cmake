@@ -1,4 +1,4 @@
-# find_package(limiter [COMPONENTS bodies client prometheus redis])
+# find_package(limiter [COMPONENTS bodies client metrics redis])
 #
 # Always defines limiter::limiter, which needs Abseil alone. Each component
 # defines limiter::COMPONENT, and only then are its dependencies looked for.
@@ -19,7 +19,7 @@ macro(_limiter_load name)
   elseif("${name}" STREQUAL "client")
     _limiter_load(bodies)
     _limiter_need(CURL)
-  elseif("${name}" STREQUAL "prometheus")
+  elseif("${name}" STREQUAL "metrics")
     _limiter_need(prometheus-cpp)
   elseif("${name}" STREQUAL "redis")
     _limiter_need(PkgConfig)

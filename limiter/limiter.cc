@@ -12,9 +12,6 @@
 namespace limiter {
 namespace {
 
-// Bounds the sum of a batch's charges.
-constexpr size_t kLargestBatch = 1'000'000;
-
 template <typename Result>
 class CallbackWaiter final : public internal::Waiter {
  public:
@@ -40,7 +37,7 @@ class CallbackWaiter final : public internal::Waiter {
 };
 
 absl::Status ValidateBatch(std::span<const Cost> costs) {
-  if (costs.size() > kLargestBatch) {
+  if (std::ssize(costs) > kLargestBatch) {
     return absl::InvalidArgumentError(absl::StrCat(
         "a batch of ", costs.size(), " calls; the most is ", kLargestBatch));
   }

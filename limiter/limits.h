@@ -79,6 +79,9 @@ struct Limit {
   // The most that a bucket holds; `amount` if absent. Requires kBucket.
   std::optional<int64_t> burst = std::nullopt;
 
+  // The most that it admits at once.
+  int64_t capacity() const { return burst.value_or(amount); }
+
   friend bool operator==(const Limit&, const Limit&) = default;
 };
 

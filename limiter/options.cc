@@ -4,16 +4,12 @@
 #include <cstddef>
 
 #include "absl/strings/str_cat.h"
+#include "limiter/range.h"
 
 namespace limiter {
 namespace {
 
-absl::Status InRange(const char* name, int64_t value, int64_t least,
-                     int64_t most) {
-  if (value >= least && value <= most) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      name, " is ", value, "; it must be from ", least, " to ", most));
-}
+using internal::InRange;
 
 absl::Status ValidateLimits(const std::vector<Limit>& limits) {
   absl::Status status =
@@ -66,12 +62,7 @@ absl::Status Validate(const Options& options) {
                           *provider.request_slice / milliseconds(1), 1,
                           60'000));
   }
-  const bool headroom_is_a_share =
-      options.headroom >= 0 && options.headroom <= 1;  // Not NaN.
-  if (!headroom_is_a_share) {
-    status.Update(absl::InvalidArgumentError(absl::StrCat(
-        "headroom is ", options.headroom, "; it must be from 0 to 1")));
-  }
+  status.Update(InRange("headroom", options.headroom, 0, 1));
   if (options.clock == nullptr) {
     status.Update(absl::InvalidArgumentError("clock is null"));
   } else if (options.source != nullptr) {

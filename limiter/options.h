@@ -57,6 +57,9 @@ struct Options {
 
 inline constexpr int kMaxLimits = 10;
 
+// The most calls that are admitted together, which bounds the sum of charges.
+inline constexpr int64_t kLargestBatch = 1'000'000;
+
 // Every limit in `options`, the per-minute ones first.
 std::vector<Limit> LimitsOf(const Options& options);
 

@@ -3,9 +3,7 @@
 #ifndef LIMITER_PERMIT_H_
 #define LIMITER_PERMIT_H_
 
-#include <initializer_list>
 #include <optional>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -69,8 +67,7 @@ class Permit {
   void Report(const Signal& signal);
 
   // The same, from a status and any range of header names and values.
-  template <typename Headers = std::initializer_list<
-                std::pair<std::string_view, std::string_view>>>
+  template <typename Headers = HeaderPairs>
   void Report(int status, const Headers& headers) {
     if (core_ != nullptr) Report(ReadHeaders(status, headers, provider()));
   }

@@ -6,9 +6,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "limiter/text.h"
 
 namespace limiter {
 namespace {
@@ -226,7 +226,7 @@ absl::StatusOr<Provider> FindProvider(std::string_view name) {
   const auto* found = std::ranges::find(kProviders, lower, &Provider::name);
   if (found != std::end(kProviders)) return *found;
   return absl::InvalidArgumentError(absl::StrCat(
-      "unknown provider \"", absl::CHexEscape(lower), "\"; choose from ",
+      "unknown provider ", internal::Shown(name), "; choose from ",
       absl::StrJoin(kProviders, ", ", [](std::string* out, const Provider& p) {
         out->append(p.name);
       })));

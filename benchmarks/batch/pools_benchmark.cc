@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "benchmark/benchmark.h"
-#include "limiter/pools.h"
+#include "limiter/pools/pools.h"
 
 namespace limiter {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
+#include <future>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -131,17 +131,13 @@ absl::StatusOr<Batch> Batcher::Next(const Wait& wait) {
     return absl::FailedPreconditionError(
         "Next() would block inside a limiter's callback; use NextAsync()");
   }
-  std::mutex mutex;
-  std::condition_variable answered;
-  std::optional<absl::StatusOr<Batch>> answer;
-  NextAsync(wait, [&](absl::StatusOr<Batch> batch) {
-    const std::lock_guard lock(mutex);
-    answer.emplace(std::move(batch));
-    answered.notify_one();
+  std::promise<absl::StatusOr<Batch>> promise;
+  std::future<absl::StatusOr<Batch>> answer = promise.get_future();
+  NextAsync(wait, [promise = std::move(promise)](
+                      absl::StatusOr<Batch> batch) mutable {
+    promise.set_value(std::move(batch));
   });
-  std::unique_lock lock(mutex);
-  answered.wait(lock, [&] { return answer.has_value(); });
-  return *std::move(answer);
+  return answer.get();
 }
 
 void Batcher::NextAsync(const Wait& wait,

@@ -7,6 +7,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
+#include "limiter/range.h"
 
 namespace limiter {
 namespace {
@@ -95,14 +96,13 @@ Requests Group(std::vector<Item> items, const MergeCaps& caps) {
 
 absl::StatusOr<Merged> Merge(std::span<const int64_t> tokens,
                              const MergeCaps& caps) {
-  for (const auto& [name, cap] : {std::pair("items", caps.items),
-                                  {"tokens", caps.tokens},
-                                  {"tokens_per_item", caps.tokens_per_item}}) {
-    if (cap >= 1 && cap <= kMaxTokens) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("the cap on ", name, " is ", cap,
-                     "; it must be from 1 to ", kMaxTokens));
-  }
+  using internal::InRange;
+  absl::Status status = InRange("the cap on items", caps.items, 1, kMaxTokens);
+  status.Update(InRange("the cap on tokens", caps.tokens, 1, kMaxTokens));
+  status.Update(InRange("the cap on tokens_per_item", caps.tokens_per_item, 1,
+                        kMaxTokens));
+  if (!status.ok()) return status;
+
   Merged merged;
   std::vector<Item> items;
   items.reserve(tokens.size());

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "limiter/batch/mix.h"
-#include "limiter/batch/set_aside.h"
+#include "limiter/range.h"
 
 namespace limiter::internal {
 namespace {
@@ -15,7 +15,6 @@ namespace {
 using Dimension::kRequests;
 
 constexpr size_t kMostRequests = std::numeric_limits<uint32_t>::max();
-constexpr int64_t kLargestBatch = 1'000'000;
 
 // How many requests may pass one that a rolling window has no room for.
 constexpr size_t kMostPassing = 16;
@@ -46,10 +45,10 @@ Amounts RoomInWindows(const Stats& stats) {
 
 absl::Status Packer::Check(std::span<const Cost> costs,
                            const BatchOptions& options) {
-  if (options.max_requests < 1 || options.max_requests > kLargestBatch) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("max_requests is ", options.max_requests,
-                     "; it must be from 1 to ", kLargestBatch));
+  if (absl::Status status =
+          InRange("max_requests", options.max_requests, 1, kLargestBatch);
+      !status.ok()) {
+    return status;
   }
   const bool is_a_share = options.share > 0 && options.share <= 1;  // Not NaN.
   if (!is_a_share) {
@@ -93,7 +92,7 @@ Amounts Packer::Budget(const Stats& stats) const {
   if (stats.max_in_flight) cap(kRequests, share_of(*stats.max_in_flight));
   for (const LimitStats& each : stats.limits) {
     const Limit& limit = each.limit;
-    const int64_t capacity = CapacityOf(limit);
+    const int64_t capacity = limit.capacity();
     const bool is_slice = limit.dimension == kRequests && IsWindow(limit) &&
                           limit.window < std::chrono::minutes(1);
     cap(limit.dimension,

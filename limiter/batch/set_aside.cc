@@ -10,12 +10,12 @@ SetAside SetAsideFor(size_t index, const Cost& cost, const Limit& exceeded,
                      std::span<const LimitStats> limits,
                      const Charging& charging) {
   Amounts most = {kMaxAmount, kMaxAmount, kMaxAmount, kMaxAmount};
-  most[exceeded.dimension] = CapacityOf(exceeded);
+  most[exceeded.dimension] = exceeded.capacity();
   for (const LimitStats& stats : limits) {
     // A learned burst may be only a pace, which refuses no size.
     if (stats.learned && stats.limit.burst) continue;
     int64_t& amount = most[stats.limit.dimension];
-    amount = std::min(amount, CapacityOf(stats.limit));
+    amount = std::min(amount, stats.limit.capacity());
   }
 
   // Bisection works for any charging rule.

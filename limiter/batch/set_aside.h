@@ -25,11 +25,6 @@ struct SetAside {
 
 namespace internal {
 
-// The most that `limit` admits at once.
-inline int64_t CapacityOf(const Limit& limit) {
-  return limit.burst.value_or(limit.amount);
-}
-
 // Sizes a request that is larger than `exceeded`, which is one of `limits`.
 SetAside SetAsideFor(size_t index, const Cost& cost, const Limit& exceeded,
                      std::span<const LimitStats> limits,

@@ -4,8 +4,6 @@
 #include <chrono>
 #include <mutex>
 
-#include "limiter/batch/set_aside.h"
-
 namespace limiter {
 namespace {
 
@@ -16,7 +14,7 @@ Duration LongestHold(const Stats& stats) {
   for (const LimitStats& each : stats.limits) {
     const Limit& limit = each.limit;
     const double renewal = ToSeconds(limit.window) *
-                           static_cast<double>(internal::CapacityOf(limit)) /
+                           static_cast<double>(limit.capacity()) /
                            static_cast<double>(limit.amount);
     longest = std::min(longest, FromSeconds(renewal / 20 / 4));
   }

@@ -3,7 +3,6 @@
 #ifndef LIMITER_BODIES_REPLY_H_
 #define LIMITER_BODIES_REPLY_H_
 
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -59,8 +58,7 @@ class ReplyReader {
 
 // Reads a reply that is all in hand. `headers` is any range of pairs of
 // strings.
-template <typename Headers = std::initializer_list<
-              std::pair<std::string_view, std::string_view>>>
+template <typename Headers = HeaderPairs>
 Signal ReadReply(int status, const Headers& headers, std::string_view body,
                  const Provider& provider = {}, std::string_view model = {},
                  std::optional<absl::Time> received = std::nullopt) {

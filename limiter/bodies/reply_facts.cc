@@ -4,7 +4,7 @@
 #include <span>
 
 #include "limiter/headers/pattern.h"
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 

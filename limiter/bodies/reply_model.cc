@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "limiter/headers/pattern.h"
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {

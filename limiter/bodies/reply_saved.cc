@@ -2,19 +2,10 @@
 
 #include "absl/status/status.h"
 #include "limiter/bodies/reply.h"
-#include "limiter/bodies/reply_scanner.h"
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {
-
-std::string_view TakeLine(std::string_view& text) {
-  const std::string_view line = text.substr(0, FindEither(text, '\r', '\n'));
-  text.remove_prefix(line.size());
-  Take(text, "\r");
-  Take(text, "\n");
-  return Trim(line);
-}
 
 // Drops the blank lines before a status line, if that is what comes next.
 bool SeekStatusLine(std::string_view& text) {
@@ -30,7 +21,7 @@ bool SeekStatusLine(std::string_view& text) {
 absl::StatusOr<Signal> ReadSavedReply(std::string_view text,
                                       const Provider& provider,
                                       absl::Time received) {
-  Take(text, "\xEF\xBB\xBF");
+  TakeByteOrderMark(text);
   if (!SeekStatusLine(text)) {
     return absl::InvalidArgumentError(
         "the input does not start with a status line such as \"HTTP/1.1 429\"; "
@@ -38,12 +29,12 @@ absl::StatusOr<Signal> ReadSavedReply(std::string_view text,
   }
   ReplyReader reader(provider, {}, received);
   do {
-    std::string_view line = TakeLine(text);
+    std::string_view line = Trim(TakeLine(text));
     while (!line.empty()) {
       reader.headers().AddLine(line);
       // A reply that was pasted may have lost the blank line before its body.
       if (text.starts_with('{') || text.starts_with('[')) break;
-      line = TakeLine(text);
+      line = Trim(TakeLine(text));
     }
   } while (SeekStatusLine(text));
   if (reader.headers().status() < 200) {

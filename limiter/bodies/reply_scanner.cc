@@ -10,7 +10,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {

@@ -76,8 +76,8 @@ class JsonScanner {
 
   State state_ = State::kDone;
   size_t depth_ = 0;
-  uint32_t arrays_ =
-      0;  // Bit n is set if the container at depth n is an array.
+  // Bit n is set if the container at depth n is an array.
+  uint32_t arrays_ = 0;
   bool wanted_ = true;
   bool escaped_ = false;
   bool in_skipped_string_ = false;

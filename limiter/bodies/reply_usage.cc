@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {
@@ -22,7 +23,7 @@ class Proofreader {
   explicit Proofreader(std::string& text) : text_(text) {}
 
   absl::Status Run() {
-    if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
+    if (IsUtf16(text_)) {
       Fail("it is UTF-16; save it as UTF-8");
     } else if (Value(1)) {
       Skip(kSpaces);
@@ -153,7 +154,7 @@ class Proofreader {
 
 absl::StatusOr<Json> ParseRequest(std::string_view body,
                                   simdjson::dom::parser& parser) {
-  if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
+  TakeByteOrderMark(body);
   if (body.empty()) return absl::InvalidArgumentError("the request is empty");
   Json root;
   if (!parser.parse(body.data(), body.size()).get(root)) return root;

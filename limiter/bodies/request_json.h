@@ -20,6 +20,11 @@ using Json = simdjson::dom::element;
 absl::StatusOr<Json> ParseRequest(std::string_view body,
                                   simdjson::dom::parser& parser);
 
+// Requires an object.
+inline simdjson::dom::object MembersOf(Json object) {
+  return object.get_object().value_unsafe();
+}
+
 // The first of these members of `object` that is a string, or else "".
 std::string_view StringAt(Json object,
                           std::initializer_list<std::string_view> keys);

@@ -7,6 +7,7 @@
 #include "limiter/bodies/request.h"
 #include "limiter/cli/command.h"
 #include "limiter/estimate/text.h"
+#include "limiter/text.h"
 
 namespace limiter::cli {
 namespace {
@@ -18,11 +19,11 @@ struct Flags {
 };
 
 int PrintTokens(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+  if (internal::IsUtf16(text)) {
     return Fail(
         absl::InvalidArgumentError("the text is UTF-16; save it as UTF-8"));
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  internal::TakeByteOrderMark(text);
   std::cout << EstimateTokens(text) << '\n';
   return 0;
 }

@@ -21,10 +21,10 @@ constexpr size_t kUnparkedPerSweep = 64;
 constexpr Duration kLeastConnectTime = std::chrono::seconds(1);
 
 // Gives its permit back if the call has ended by the time that it arrives.
-struct Ticket {
-  explicit Ticket(Admission from) : admission(std::move(from)) {}
-  Ticket(Ticket&&) = default;
-  ~Ticket() {
+struct HeldAdmission {
+  explicit HeldAdmission(Admission from) : admission(std::move(from)) {}
+  HeldAdmission(HeldAdmission&&) = default;
+  ~HeldAdmission() {
     if (admission.ok()) admission->Cancel();
   }
   Admission admission;
@@ -167,31 +167,31 @@ void Dispatcher::Queue(Call& call) {
       *call.order.request.cost,
       call.loop.NextWait(call.leave_queue.get_token()),
       [this, mailbox = mailbox_, number = call.number](Admission admission) {
-        mailbox->Post(
-            [this, number, ticket = Ticket(std::move(admission))]() mutable {
-              if (Call* const found = Find(number)) {
-                OnAdmission(*found, std::move(ticket.admission));
-              }
-            });
+        mailbox->Post([this, number,
+                       held = HeldAdmission(std::move(admission))]() mutable {
+          if (Call* const found = Find(number)) {
+            OnAdmission(*found, std::move(held.admission));
+          }
+        });
       });
 }
 
 void Dispatcher::OnAdmission(Call& call, Admission admission) {
-  Ticket ticket(std::move(admission));
-  if (!ticket.admission.ok()) {
-    call.loop.OnRefused(ticket.admission.refusal());
+  HeldAdmission held(std::move(admission));
+  if (!held.admission.ok()) {
+    call.loop.OnRefused(held.admission.refusal());
     return Deliver(call);
   }
   const Request& request = call.order.request;
   const Instant now = call.limiter().clock().Now();
   if (stopped_ || request.stop.stop_requested() || now >= request.deadline) {
-    ticket.admission->Cancel();
+    held.admission->Cancel();
     return now >= request.deadline ? Expire(call) : Cancel(call);
   }
   if (std::ssize(in_flight_) >= *options_.max_connections) return Park(call);
 
   call.exchange =
-      std::make_unique<Exchange>(request, std::move(*ticket.admission),
+      std::make_unique<Exchange>(request, std::move(*held.admission),
                                  ReplyReader(*options_.provider, request.model),
                                  options_.max_reply_bytes, call.response);
   const Duration time_left =

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "limiter/demo/backoff_client.h"
+#include "limiter/text.h"
 
 namespace limiter::demo {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 using absl::StrAppendFormat;
 using absl::StrCat;
 using absl::StrFormat;
+using internal::Grouped;
 using Side = State::Side;
 
 // ANSI text attributes.
@@ -23,12 +25,6 @@ constexpr const char* kYellow = "33";
 
 constexpr int64_t kBarWidth = 32;
 constexpr Duration kLineInterval = std::chrono::minutes(1);
-
-std::string Grouped(int64_t count) {
-  return count < 1000
-             ? StrCat(count)
-             : StrFormat("%s,%03d", Grouped(count / 1000), count % 1000);
-}
 
 std::string MinutesAndSeconds(Duration duration) {
   const int64_t seconds = std::llround(ToSeconds(duration));

@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {

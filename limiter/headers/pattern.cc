@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {

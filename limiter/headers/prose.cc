@@ -5,8 +5,8 @@
 #include <cstddef>
 
 #include "limiter/headers/pattern.h"
-#include "limiter/headers/text.h"
 #include "limiter/headers/times.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {

@@ -13,12 +13,16 @@
 #include "absl/time/time.h"
 #include "limiter/headers/error.h"
 #include "limiter/headers/limit_headers.h"
-#include "limiter/headers/text.h"
 #include "limiter/headers/times.h"
 #include "limiter/provider.h"
 #include "limiter/signal.h"
+#include "limiter/text.h"
 
 namespace limiter {
+
+// Headers written in place, as in `{{"Retry-After", "20"}}`.
+using HeaderPairs =
+    std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
 // Reads one reply's headers, in any order and letter case. It never allocates,
 // and keeps no reference to what it is given. Unknown headers and malformed
@@ -82,8 +86,7 @@ class HeaderReader {
 // Reads a reply without its body. `headers` is any range of pairs of strings.
 //
 //   Signal signal = ReadHeaders(429, {{"Retry-After", "20"}});
-template <typename Headers = std::initializer_list<
-              std::pair<std::string_view, std::string_view>>>
+template <typename Headers = HeaderPairs>
 Signal ReadHeaders(int status, const Headers& headers,
                    const Provider& provider = {},
                    std::optional<absl::Time> received = std::nullopt) {

@@ -5,19 +5,16 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "limiter/headers/text.h"
 #include "limiter/headers/times.h"
+#include "limiter/text.h"
 
 namespace limiter {
 namespace {
 
 absl::Status Invalid(std::string_view value, std::string_view fault) {
-  constexpr size_t kShown = 60;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "\"", absl::CHexEscape(std::string(value.substr(0, kShown))),
-      value.size() > kShown ? "..." : "", "\": ", std::string(fault)));
+  return absl::InvalidArgumentError(
+      absl::StrCat(internal::Shown(value), ": ", std::string(fault)));
 }
 
 }  // namespace

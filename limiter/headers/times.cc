@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "limiter/headers/text.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {

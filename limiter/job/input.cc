@@ -8,6 +8,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
+#include "limiter/text.h"
 
 namespace limiter::job {
 namespace {
@@ -20,7 +21,7 @@ constexpr size_t kHeadBytes = 64 << 10;
 // may be nullopt, which asks for more.
 std::optional<std::string_view> OtherFormat(LineReader head) {
   const std::string_view bytes = head.unread();
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ||
+  if (internal::IsUtf16(bytes) ||
       bytes.substr(0, 2).find('\0') != std::string_view::npos) {
     return "it is UTF-16 or UTF-32; save it as UTF-8";
   }

@@ -1,23 +1,13 @@
 #include "limiter/job/line_reader.h"
 
-#include <algorithm>
 #include <utility>
+
+#include "limiter/text.h"
 
 namespace limiter::job {
 namespace {
 
 constexpr size_t kBlockBytes = 64 << 10;
-
-// Joining files puts a byte-order mark at the start of any line.
-std::string_view Trim(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  constexpr std::string_view kSpace = " \t\r";
-  if (text.starts_with(kByteOrderMark)) {
-    text.remove_prefix(kByteOrderMark.size());
-  }
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 }  // namespace
 
@@ -37,7 +27,7 @@ std::optional<Line> LineReader::Next() {
     const std::string_view rest = unread();
     const size_t end = rest.find('\n', searched_);
     const bool terminated = end != std::string_view::npos;
-    const std::string_view raw = rest.substr(0, end);
+    std::string_view raw = rest.substr(0, end);
     const bool too_long = raw.size() - raw.ends_with('\r') > max_bytes_;
     if (!terminated && !at_end_ && !too_long && !skipping_) {
       searched_ = rest.size();
@@ -48,7 +38,9 @@ std::optional<Line> LineReader::Next() {
     if (std::exchange(skipping_, !terminated)) continue;
 
     ++lines_;
-    const std::string_view text = Trim(raw);
+    // Joining files puts a byte-order mark at the start of any line.
+    internal::TakeByteOrderMark(raw);
+    const std::string_view text = internal::Trim(raw);
     if (text.empty()) continue;
     return Line{.number = lines_,
                 .offset = buffer_offset_ + (text.data() - buffer_.data()),

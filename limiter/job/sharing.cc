@@ -3,7 +3,8 @@
 #include "absl/status/status.h"
 
 #ifdef LIMITER_HAS_REDIS
-#include "limiter/pools.h"
+#include "limiter/pools/key.h"
+#include "limiter/pools/name.h"
 #include "limiter/redis/connection.h"
 #endif
 

@@ -8,21 +8,18 @@
 #include <string_view>
 
 #include "limiter/clock.h"
+#include "limiter/text.h"
 
 namespace limiter::job {
 
-// "1,234,567".
-std::string Grouped(int64_t count);
+using internal::Grouped;
+using internal::Shown;
 
 // "1 row", "2,000 rows".
 std::string Count(int64_t count, std::string_view noun);
 
 // "0.4s", "3m20s", "26h5m".
 std::string Roughly(Duration duration);
-
-// `text`, which a user or a server wrote, in quotes, short and with every byte
-// that a terminal could act on escaped.
-std::string Shown(std::string_view text);
 
 }  // namespace limiter::job
 

@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "limiter/text.h"
 
 namespace limiter::job {
 namespace {
+
+using internal::Contains;
 
 constexpr size_t kMaxPathBytes = 4096;
 
@@ -16,10 +19,6 @@ std::pair<std::string_view, std::string_view> Cut(std::string_view text,
   const size_t at = text.find(separator);
   if (at == std::string_view::npos) return {text, {}};
   return {text.substr(0, at), text.substr(at + separator.size())};
-}
-
-bool Contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
 }
 
 bool IsPlain(std::string_view text) {

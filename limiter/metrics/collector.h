@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "limiter/limiter.h"
-#include "limiter/pools.h"
+#include "limiter/pools/pools.h"
 
 namespace limiter::metrics {
 

@@ -3,9 +3,7 @@
 #ifndef LIMITER_POOLS_TENANT_H_
 #define LIMITER_POOLS_TENANT_H_
 
-#include <initializer_list>
 #include <memory>
-#include <string_view>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
@@ -28,8 +26,7 @@ class [[nodiscard]] TenantPermit {
   // A reply's headers and throttles describe the shared quota, so only that
   // limiter learns from them. The tenant pays nothing for a call turned away.
   void Report(const Signal& signal);
-  template <typename Headers = std::initializer_list<
-                std::pair<std::string_view, std::string_view>>>
+  template <typename Headers = HeaderPairs>
   void Report(int status, const Headers& headers) {
     if (ok()) Report(ReadHeaders(status, headers, limiter_->provider()));
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <utility>
 
 namespace limiter::redis::internal {
@@ -20,13 +19,11 @@ constexpr Duration kRetryGap = 250ms;
 constexpr Duration kLongestGap = 1s;
 
 // A slice lasts for three syncs, so that it rarely runs out between them.
-constexpr double kSliceSeconds = 3 * ToSeconds(kBusyGap);
+constexpr Duration kSliceTime = 3 * kBusyGap;
 // While nobody waits, idle members together hold one part in this many.
 constexpr int64_t kIdlePart = 16;
 // While members queue, a turn is one call or this much refill.
 constexpr double kTurnSeconds = 0.05;
-constexpr double kPaceSeconds = 0.5;
-constexpr double kAverageSeconds = 30;
 
 // A refused TryAcquire() is heard this often, and its claim is kept for this
 // long after the wait that it was told.
@@ -51,7 +48,7 @@ QuotaSource::Supply Member::Exchange(Need need) {
   NoteDemand(need);
   NoteSpending(need);
   NoteOffers(need);
-  NoteBreaker(need);
+  urgent_ |= breaker_.OnNeed(need);
   need_ = std::move(need);
   LimitCredit();
   told_ = credit_;
@@ -89,7 +86,7 @@ void Member::NoteSpending(const Need& need) {
   const Amounts spent = told_ - need.credit;
   credit_ = credit_ - spent;
   unreported_ = unreported_ + spent;
-  unmeasured_ = unmeasured_ + spent;
+  pace_.OnSpent(spent);
   fallback_.Advance(need.now, spent, next_);
 }
 
@@ -113,21 +110,6 @@ void Member::NoteOffers(const Need& need) {
     fallback_.Add(limit, 0);
   }
   offers_ = std::move(offers);
-}
-
-void Member::NoteBreaker(const Need& need) {
-  if (need.paused_until > std::max(paused_until_, need.now)) {
-    paused_until_ = need.paused_until;
-    urgent_ = pause_is_fresh_ = true;
-  }
-  // Unless the limiter has changed its own, it takes ours.
-  if (need.halt != told_halt_) {
-    halt_ = need.halt;
-    // One whose time has come ends everywhere, untold.
-    if (halt_ || need.now < told_halt_->stop.until)
-      urgent_ = halt_is_fresh_ = true;
-  }
-  told_halt_ = halt_;
 }
 
 void Member::LimitCredit() {
@@ -155,8 +137,8 @@ void Member::LimitCredit() {
 }
 
 QuotaSource::Supply Member::MakeSupply() const {
-  QuotaSource::Supply supply = {.paused_until = paused_until_,
-                                .halt = halt_,
+  QuotaSource::Supply supply = {.paused_until = breaker_.paused_until(),
+                                .halt = breaker_.halt(),
                                 .quiet_until = quiet_until_};
   PerDimension<int64_t> least_free;
   ForEachLimit([&](const SharedLimit& limit) {
@@ -204,8 +186,8 @@ Amounts Member::Want() const {
   for (const Dimension d : kDimensions) {
     const int64_t idle =
         std::max(smallest[d] / kIdlePart / answer_.members, usual_call_[d]);
-    want[d] = std::max(Whole(pace_[d] * kSliceSeconds),
-                       answer_.others_wait ? 0 : idle);
+    want[d] =
+        std::max(pace_.PeakOver(kSliceTime, d), answer_.others_wait ? 0 : idle);
   }
   return want;
 }
@@ -213,7 +195,7 @@ Amounts Member::Want() const {
 Amounts Member::Turn() const {
   Amounts turn;
   for (const Dimension d : kDimensions) {
-    turn[d] = std::max(Whole(pace_[d] * kSliceSeconds), need_.waiting[d]);
+    turn[d] = std::max(pace_.PeakOver(kSliceTime, d), need_.waiting[d]);
   }
   ForEachLimit([&](const SharedLimit& limit) {
     const int64_t most =
@@ -259,29 +241,18 @@ Instant Member::due() const {
                                                : due;
 }
 
-void Member::MeasurePace(Instant now) {
-  const double seconds = ToSeconds(std::max(now - report_.now, kQuietTime));
-  for (const Dimension d : kDimensions) {
-    const double spent = std::max(Real(std::exchange(unmeasured_[d], 0)), 0.0);
-    pace_[d] =
-        std::max(spent / seconds, pace_[d] * std::exp(-seconds / kPaceSeconds));
-    average_[d] = average_[d] * std::exp(-ToSeconds(now - report_.now) /
-                                         kAverageSeconds) +
-                  spent / kAverageSeconds;
-  }
-}
-
 int64_t Member::Weight() const {
   double used = 0;
   ForEachLimit([&](const SharedLimit& limit) {
     if (limit.is_cap_in_flight()) return;
-    used = std::max(used, average_[limit.scope.dimension] / limit.per_second());
+    used = std::max(used,
+                    pace_.average(limit.scope.dimension) / limit.per_second());
   });
   return kIdleWeight + Whole(kBusyWeight * std::min(used, 1.0));
 }
 
 Report Member::MakeReport(Instant now, bool leaves) {
-  MeasurePace(now);
+  pace_.Measure(now - report_.now);
   Report report = {.now = now,
                    .born = answer_.born,
                    .leaves = leaves,
@@ -289,11 +260,8 @@ Report Member::MakeReport(Instant now, bool leaves) {
                    .spent = unreported_,
                    .want = Want(),
                    .tallies = need_.tallies,
-                   .limits = offers_,
-                   .paused_until = paused_until_,
-                   .pause_is_fresh = std::exchange(pause_is_fresh_, false),
-                   .halt = halt_,
-                   .halt_is_fresh = std::exchange(halt_is_fresh_, false)};
+                   .limits = offers_};
+  breaker_.AddTo(report);
   if (!link_.ok()) {
     report.covered =
         FromSeconds(fallback_.share() * ToSeconds(now - answered_at_));
@@ -335,15 +303,7 @@ void Member::OnAnswer(Answer answer, Instant now) {
         [&](const SharedLimit& sent) { return sent.SameAs(offer); });
   }
 
-  // The same pause comes back a little later or sooner each time.
-  if (answer.paused_until >
-      After(paused_until_, now - report_.now + kShortestGap)) {
-    paused_until_ = answer.paused_until;
-  }
-  const bool changed =
-      answer.born != answer_.born || answer.halt_serial != answer_.halt_serial;
-  if (changed && !halt_is_fresh_ && !report_.halt_is_fresh) halt_ = answer.halt;
-
+  breaker_.OnAnswer(report_, answer_, answer, now - report_.now + kShortestGap);
   if (answer.born != answer_.born) drift_.Forget();
   drift_.Record(answer.limits, now);
   if (!answer.settling) {
@@ -370,8 +330,7 @@ void Member::OnAnswer(Answer answer, Instant now) {
 void Member::OnFailure(absl::Status error, Instant now) {
   retry_at_ = now + kRetryGap;
   link_ = std::move(error);
-  pause_is_fresh_ |= report_.pause_is_fresh;
-  halt_is_fresh_ |= report_.halt_is_fresh;
+  breaker_.OnFailure(report_);
   for (const SharedLimit& offer : offers_) {
     if (offer.fresh) fallback_.Add(offer, 0);
   }

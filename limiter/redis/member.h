@@ -14,6 +14,8 @@
 #include "limiter/redis/drift.h"
 #include "limiter/redis/fallback.h"
 #include "limiter/redis/messages.h"
+#include "limiter/redis/pace.h"
+#include "limiter/redis/shared_breaker.h"
 #include "limiter/stats.h"
 
 namespace limiter::redis::internal {
@@ -50,7 +52,6 @@ class Member {
   void NoteSpending(const QuotaSource::Need& need);
   void NoteOffers(const QuotaSource::Need& need);
   void NoteDemand(const QuotaSource::Need& need);
-  void NoteBreaker(const QuotaSource::Need& need);
   void NoteNewLeases(const QuotaSource::Supply& supply);
   void LimitCredit();
   QuotaSource::Supply MakeSupply() const;
@@ -66,7 +67,7 @@ class Member {
   Amounts Turn() const;
   // When calls of ours that others are waiting for will have left a window.
   Instant FreesQuotaAt() const;
-  void MeasurePace(Instant now);
+
   int64_t Weight() const;
 
   // From the limiter.
@@ -83,18 +84,10 @@ class Member {
   PerDimension<bool> leased_ = {};
   bool trim_ = false;
   Amounts unreported_ = {};
-  Amounts unmeasured_ = {};
-  // Per second: a recent peak, which sizes slices, and a longer average.
-  PerDimension<double> pace_ = {};
-  PerDimension<double> average_ = {};
+  Pace pace_;
   Amounts usual_call_ = {.requests = 1};
 
-  // The pause and the breaker as agreed, and whether Redis has yet to hear.
-  Instant paused_until_;
-  bool pause_is_fresh_ = false;
-  std::optional<QuotaSource::Halt> halt_;
-  std::optional<QuotaSource::Halt> told_halt_;
-  bool halt_is_fresh_ = false;
+  SharedBreaker breaker_;
 
   // The last sync.
   Report report_;

@@ -3,9 +3,7 @@
 #ifndef LIMITER_RETRY_ATTEMPT_H_
 #define LIMITER_RETRY_ATTEMPT_H_
 
-#include <initializer_list>
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -35,8 +33,7 @@ class Attempt {
   // What the reply said. May be called again with a later verdict, from the
   // body or from inside a stream: the last one counts.
   void Report(const Signal& signal);
-  template <typename Headers = std::initializer_list<
-                std::pair<std::string_view, std::string_view>>>
+  template <typename Headers = HeaderPairs>
   void Report(int status, const Headers& headers) {
     Report(ReadHeaders(status, headers, limiter_.provider()));
   }

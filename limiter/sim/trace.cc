@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "limiter/text.h"
 
 namespace limiter::sim {
 namespace {
@@ -19,17 +19,6 @@ constexpr double kLatestArrivalMs = 9e12;  // Room for a Unix time.
 constexpr size_t kMostColumns = 1000;
 
 using Fields = std::vector<std::string>;
-
-// Removes one line from the front of `text`, whichever way lines end.
-std::string_view TakeLine(std::string_view& text) {
-  const auto end =
-      std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; });
-  const std::string_view line(text.begin(), end);
-  text.remove_prefix(line.size());
-  if (text.starts_with('\r')) text.remove_prefix(1);
-  if (text.starts_with('\n')) text.remove_prefix(1);
-  return line;
-}
 
 // Fields lose their quotes and outer spaces; empty ones at the end are dropped.
 Fields Split(std::string_view line, char separator) {
@@ -96,8 +85,8 @@ absl::StatusOr<double> ReadNumber(const Fields& fields, size_t column,
     return value;
   }
   return absl::InvalidArgumentError(
-      absl::StrCat(name, " is \"", absl::CHexEscape(text.substr(0, 40)),
-                   "\"; write a ", whole ? "whole " : "", "number from 0 to ",
+      absl::StrCat(name, " is ", internal::Shown(text), "; write a ",
+                   whole ? "whole " : "", "number from 0 to ",
                    static_cast<int64_t>(most), " with no thousands separator"));
 }
 
@@ -148,7 +137,7 @@ absl::StatusOr<Trace> ParseTrace(std::string_view text) {
   Trace trace;
   std::optional<Layout> layout;
   for (int64_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = TakeLine(text);
+    const std::string_view line = internal::TakeLine(text);
     if (!layout) {
       layout = FindLayout(line);
       continue;

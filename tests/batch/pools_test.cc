@@ -1,4 +1,4 @@
-#include "limiter/pools.h"
+#include "limiter/pools/pools.h"
 
 #include <atomic>
 #include <chrono>

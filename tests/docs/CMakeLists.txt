@@ -9,7 +9,7 @@ add_library(docs_settings INTERFACE)
 target_link_libraries(docs_settings INTERFACE
   limiter::limiter limiter::bodies CURL::libcurl PkgConfig::httplib
   $<TARGET_NAME_IF_EXISTS:limiter::client>
-  $<TARGET_NAME_IF_EXISTS:limiter::prometheus>
+  $<TARGET_NAME_IF_EXISTS:limiter::metrics>
   $<TARGET_NAME_IF_EXISTS:limiter::redis>)
 # An example may show how to get a value and leave its use to the reader.
 target_compile_options(docs_settings INTERFACE -O0 -Wno-unused -Wno-unused-parameter)

@@ -18,7 +18,7 @@ set(root ${PROJECT_SOURCE_DIR}/limiter)
 file(GLOB sources CONFIGURE_DEPENDS ${root}/bodies/*.cc ${root}/estimate/*.cc
      ${root}/headers/*.cc)
 add_library(parsers STATIC ${sources} ${root}/clock.cc ${root}/cost.cc
-            ${root}/limits.cc ${root}/provider.cc ${root}/signal.cc)
+            ${root}/limits.cc ${root}/provider.cc ${root}/signal.cc ${root}/text.cc)
 target_include_directories(parsers PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(parsers PUBLIC
   $<TARGET_PROPERTY:limiter,LINK_LIBRARIES> simdjson::simdjson)

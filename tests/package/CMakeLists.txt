@@ -24,7 +24,7 @@ if(NOT LIMITER_INSTALL)
   return()
 endif()
 
-foreach(part bodies client prometheus redis)
+foreach(part bodies client metrics redis)
   if(TARGET limiter::${part})
     string(APPEND components " ${part}")
   endif()

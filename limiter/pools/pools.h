@@ -7,8 +7,8 @@
 //   auto gate = (*pools)->Get(limiter::PoolKey::Digest(api_key), "gpt-4o");
 //   limiter::Admission permit = (*gate)->Acquire(cost);
 
-#ifndef LIMITER_POOLS_H_
-#define LIMITER_POOLS_H_
+#ifndef LIMITER_POOLS_POOLS_H_
+#define LIMITER_POOLS_POOLS_H_
 
 #include <chrono>
 #include <cstdint>
@@ -23,18 +23,10 @@
 #include "absl/status/statusor.h"
 #include "limiter/limiter.h"
 #include "limiter/pools/key.h"
+#include "limiter/pools/name.h"
 #include "limiter/pools/tenant.h"
 
 namespace limiter {
-
-struct PoolName {
-  std::string key = {};     // The label of a PoolKey.
-  std::string model = {};   // Or the name of its ModelGroup.
-  std::string tenant = {};  // Empty, except for a tenant's own limiter.
-};
-
-// "key/model" or "tenant@key/model". Different names give different text.
-std::string ToString(const PoolName& name);
 
 // Models that draw on one quota.
 struct ModelGroup {
@@ -101,4 +93,4 @@ class Pools {
 
 }  // namespace limiter
 
-#endif  // LIMITER_POOLS_H_
+#endif  // LIMITER_POOLS_POOLS_H_

@@ -1,7 +1,7 @@
-// Small pieces of text handling that every reader of replies shares.
+// Internal: small pieces of text handling that the parts share.
 
-#ifndef LIMITER_HEADERS_TEXT_H_
-#define LIMITER_HEADERS_TEXT_H_
+#ifndef LIMITER_TEXT_H_
+#define LIMITER_TEXT_H_
 
 #include <algorithm>
 #include <array>
@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -62,6 +63,15 @@ constexpr bool Is(std::string_view text, std::string_view lower) {
   return std::ranges::equal(text, lower, {}, ToLower);
 }
 
+constexpr bool Contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// Whether `text` starts with a byte-order mark of UTF-16.
+constexpr bool IsUtf16(std::string_view text) {
+  return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+}
+
 // The Take functions remove what they read from the front of `text`.
 
 constexpr bool Take(std::string_view& text, std::string_view prefix) {
@@ -72,6 +82,10 @@ constexpr bool Take(std::string_view& text, std::string_view prefix) {
   }
   text.remove_prefix(prefix.size());
   return true;
+}
+
+constexpr void TakeByteOrderMark(std::string_view& text) {
+  Take(text, "\xEF\xBB\xBF");
 }
 
 template <typename Predicate>
@@ -90,6 +104,15 @@ constexpr std::string_view TakeUntil(std::string_view& text, char separator) {
   return taken;
 }
 
+// One line, whichever way lines end. The ending is removed too.
+constexpr std::string_view TakeLine(std::string_view& text) {
+  const std::string_view line =
+      TakeWhile(text, [](char c) { return c != '\r' && c != '\n'; });
+  Take(text, "\r");
+  Take(text, "\n");
+  return line;
+}
+
 // One or more digits. Saturates.
 constexpr std::optional<int64_t> TakeInteger(std::string_view& text) {
   constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
@@ -102,6 +125,13 @@ constexpr std::optional<int64_t> TakeInteger(std::string_view& text) {
   return digits.empty() ? std::nullopt : std::optional(value);
 }
 
+// `text`, which a user or a server wrote, for a message: in quotes, short, and
+// with every byte that a terminal could act on escaped.
+std::string Shown(std::string_view text);
+
+// "1,234,567". Requires that `count` is not negative.
+std::string Grouped(int64_t count);
+
 }  // namespace limiter::internal
 
-#endif  // LIMITER_HEADERS_TEXT_H_
+#endif  // LIMITER_TEXT_H_
