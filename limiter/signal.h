@@ -60,7 +60,8 @@ class WaitHint {
   WaitHint(Source source, std::string_view text, bool conforming = true);
 
   Source source() const { return source_; }
-  // The first kMaxText bytes, with '?' for any that is not printable ASCII.
+  // The first kMaxText bytes, with '?' for any that is not printable ASCII. An
+  // invalid hint that could hold a key ends in "..." in its place.
   std::string_view text() const { return {text_.data(), size_}; }
   // False if it is invalid, or is a fractional Retry-After, which RFC 9110
   // forbids and the official SDKs honour.

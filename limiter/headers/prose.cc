@@ -150,22 +150,23 @@ std::string QuotedCodes(std::string_view message) {
   return codes;
 }
 
-std::string_view FindWait(std::string_view message) {
-  std::string_view wait;
+std::optional<StatedWait> FindWait(std::string_view message) {
+  std::optional<StatedWait> wait;
   AfterEach(
       message,
       "again in|again after|retry in|retry after|retry delay|available in|wait",
       [&](std::string_view text) {
         for (const std::string_view hedge :
-             {"about ", "approximately ", "around ", "at least ", "for ",
+             {"about ", "approximately ", "around ", "for ", "at least ",
               "~"}) {
           Take(text, hedge);
         }
         std::string_view rest = text;
-        if (TakeDuration(rest)) {
-          wait = text.substr(0, text.size() - rest.size());
-        }
-        return !wait.empty();
+        std::optional<Duration> duration = TakeDuration(rest);
+        if (!duration) duration = TakeDurationInWords(rest);
+        if (duration)
+          wait = {text.substr(0, text.size() - rest.size()), *duration};
+        return wait.has_value();
       });
   return wait;
 }

@@ -21,8 +21,14 @@ std::string_view TakeStatement(std::string_view& message);
 // The codes of an upstream error that a gateway quotes as JSON, one a line.
 std::string QuotedCodes(std::string_view message);
 
-// The duration, as written, after "try again in" or the like; or empty.
-std::string_view FindWait(std::string_view message);
+struct StatedWait {
+  std::string_view text;  // As written.
+  Duration duration;
+};
+
+// The duration after "try again in" or the like: "2m59.56s" or "a minute", but
+// nothing so vague as "a few seconds".
+std::optional<StatedWait> FindWait(std::string_view message);
 
 // The window and the dimension of the limit that was hit. The first mention
 // counts, since later ones tend to describe a plan that is for sale; but a

@@ -67,11 +67,19 @@ void Offer(const WaitHint& hint, const std::optional<When>& when, WallClock now,
   }
 }
 
-void OfferDelay(Source source, std::string_view text, WallClock now,
-                Signal& signal) {
-  if (text.empty()) return;
-  const std::optional<Duration> delay = internal::ParseDelay(text);
-  Offer(WaitHint(source, text, delay.has_value()), delay, now, signal);
+// It may be any text, even a key that the server echoed, and it is logged. So
+// one that is long enough for that is kept only as far as it reads like a time.
+WaitHint InvalidHint(Source source, std::string_view text) {
+  constexpr size_t kShorterThanAKey = 12;
+  constexpr std::string_view kCut = "...";
+  const std::string_view kept = internal::TimeLikePrefix(text);
+  if (text.size() <= kShorterThanAKey || kept == text) {
+    return {source, text, /*conforming=*/false};
+  }
+  std::array<char, WaitHint::kMaxText> shown;
+  size_t size = kept.copy(shown.data(), shown.size() - kCut.size());
+  size += kCut.copy(&shown[size], kCut.size());
+  return {source, {shown.data(), size}, /*conforming=*/false};
 }
 
 // The spent limit that takes longest to come back.
@@ -128,9 +136,17 @@ void TimeDailyQuota(ReplyRules::DailyReset reset, WallClock now,
 
 void ApplyError(const ErrorReport& error, const ReplyRules& rules,
                 WallClock now, Signal& signal) {
-  OfferDelay(Source::kBodyField, error.retry_delay, now, signal);
-  OfferDelay(Source::kBodyProse, internal::FindWait(error.message), now,
-             signal);
+  if (!error.retry_delay.empty()) {
+    const std::optional<Duration> delay =
+        internal::ParseDelay(error.retry_delay);
+    Offer(delay ? WaitHint(Source::kBodyField, error.retry_delay)
+                : InvalidHint(Source::kBodyField, error.retry_delay),
+          delay, now, signal);
+  }
+  if (const auto wait = internal::FindWait(error.message)) {
+    Offer(WaitHint(Source::kBodyProse, wait->text), wait->duration, now,
+          signal);
+  }
   const internal::Verdict verdict =
       internal::Classify(error, signal.wait.value_or(0s), rules.errors);
   signal.reply_class = verdict.reply_class;
@@ -223,7 +239,9 @@ void HeaderReader::AddHint(Source source, std::string_view value) {
   // Of repeated headers, the longer wait satisfies both.
   std::optional<Hint>& slot = hints_[static_cast<size_t>(source)];
   if (!slot || slot->when < when) {
-    slot = {WaitHint(source, value, when && !fractional), when};
+    slot = {when ? WaitHint(source, value, !fractional)
+                 : InvalidHint(source, value),
+            when};
   }
 }
 

@@ -203,6 +203,25 @@ std::optional<Duration> TakeDuration(std::string_view& text) {
   return total;
 }
 
+std::optional<Duration> TakeDurationInWords(std::string_view& text) {
+  static constexpr std::pair<std::string_view, int> kCounts[] = {
+      {"a", 1},       {"an", 1},      {"another", 1},  {"one", 1},
+      {"two", 2},     {"three", 3},   {"four", 4},     {"five", 5},
+      {"six", 6},     {"seven", 7},   {"eight", 8},    {"nine", 9},
+      {"ten", 10},    {"twelve", 12}, {"fifteen", 15}, {"twenty", 20},
+      {"thirty", 30}, {"sixty", 60}};
+  std::string_view rest = text;
+  const int parts = Take(rest, "half ") ? 2 : 1;
+  const std::string_view word = TakeWhile(rest, IsLetter);
+  const auto* const count = std::ranges::find_if(
+      kCounts, [&](const auto& known) { return Is(word, known.first); });
+  if (count == std::end(kCounts) || !Take(rest, " ")) return std::nullopt;
+  const std::optional<Duration> unit = TakeUnit(rest);
+  if (!unit) return std::nullopt;
+  text = rest;
+  return count->second * *unit / parts;
+}
+
 std::optional<Duration> ParseDelay(std::string_view text) {
   if (const auto seconds = ParseDecimal(text, 1s)) return seconds;
   const std::optional<Duration> delay = TakeDuration(text);
@@ -283,6 +302,23 @@ std::optional<absl::Time> FindUtcDate(std::string_view prose) {
   if (rest.starts_with('-')) return ParseTimestamp(text).time;
   if (rest.size() < text.size()) return ParseDelay(text);
   return ParseHttpDate(text, now).time;
+}
+
+std::string_view TimeLikePrefix(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    TakeWhile(rest, [](char c) { return !IsLetter(c); });
+    const std::string_view before = text.substr(0, text.size() - rest.size());
+    const std::string_view word = TakeWhile(rest, IsLetter);
+    const auto is_in = [&](const auto& names) {
+      return std::ranges::any_of(
+          names, [&](std::string_view name) { return name.starts_with(word); });
+    };
+    if (!is_in(kWeekdays) && !is_in(kMonths) &&
+        !is_in(std::array{"GMT", "UTC", "Z"})) {
+      return before;
+    }
+  }
+  return text;
 }
 
 std::optional<absl::Time> NextDailyReset(ReplyRules::DailyReset reset,

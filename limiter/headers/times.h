@@ -31,6 +31,9 @@ std::optional<Duration> ParseDecimal(std::string_view text, Duration unit);
 // "1 minute and 30 seconds".
 std::optional<Duration> TakeDuration(std::string_view& text);
 
+// The same for a count in words, such as "a minute" or "thirty seconds".
+std::optional<Duration> TakeDurationInWords(std::string_view& text);
+
 // All of `text` as a duration with units, or as seconds.
 std::optional<Duration> ParseDelay(std::string_view text);
 
@@ -47,6 +50,9 @@ std::optional<absl::Time> FindUtcDate(std::string_view prose);
 // The value of a reset header: a delay, a Unix time in seconds or milliseconds,
 // or a date.
 std::optional<When> ParseReset(std::string_view text, WallClock now);
+
+// What precedes the first word of `text` that has no place in a date.
+std::string_view TimeLikePrefix(std::string_view text);
 
 // When a daily quota is next cleared, if that is at a fixed time.
 std::optional<absl::Time> NextDailyReset(ReplyRules::DailyReset reset,

@@ -125,6 +125,22 @@ TEST(WaitHintTest, JunkIsReportedAndNotMended) {
   }
 }
 
+TEST(WaitHintTest, JunkThatCouldHoldAKeyIsNotKept) {
+  const auto kept = [](const std::string& value) {
+    return std::string(
+        Read(429, {{"Retry-After", value}}).invalid_hint.value().text());
+  };
+  EXPECT_EQ(kept("Bearer sk-made-up-0123456789"), "...");
+  EXPECT_EQ(kept("30, sk-made-up-0123456789"), "30, ...");
+  EXPECT_EQ(kept(std::string(300, '-') + "key"),
+            std::string(WaitHint::kMaxText - 3, '-') + "...");
+  EXPECT_EQ(kept("2027-01-02T12:00:30Z"), "2027-01-02T12:00:30Z");
+  EXPECT_EQ(Refusal({.retry_delay = "sk-made-up-0123456789"})
+                .invalid_hint.value()
+                .text(),
+            "...");
+}
+
 TEST(WaitHintTest, TheFirstPositiveHintWins) {
   EXPECT_EQ(Read(429, {{"retry-after", "3"}, {"retry-after-ms", "20.1"}}).wait,
             21ms);
