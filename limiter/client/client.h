@@ -96,7 +96,8 @@ struct Request {
 };
 
 struct Response {
-  // OK only for a whole reply with no error in it.
+  // OK only for a whole reply with no error in it. Unimplemented if what came
+  // back was not HTTP.
   absl::Status status = absl::OkStatus();
   // The last attempt's reply, as far as it came. The status is 0 if none did.
   int http_status = 0;

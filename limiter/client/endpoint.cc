@@ -15,6 +15,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "limiter/text.h"
 
 namespace limiter::internal {
 namespace {
@@ -85,8 +86,9 @@ HeaderList AllHeaders(const ClientOptions& options, const Auth& auth,
   add("Content-Type", "application/json");
   add("User-Agent", "limiter");
   add(auth.version_header, std::string(auth.version));
-  if (!key.empty())
+  if (!key.empty()) {
     add(auth.header, absl::StrCat(std::string(auth.prefix), key));
+  }
   return headers;
 }
 
@@ -109,7 +111,8 @@ absl::StatusOr<Endpoint> Endpoint::Create(const ClientOptions& options,
   // A key read from a file often ends in a line break.
   const absl::string_view key = absl::StripAsciiWhitespace(options.api_key);
   if (!key.empty() && !endpoint.safe_for_keys_) return KeyNeedsHttps();
-  status = endpoint.SetHeaders(AllHeaders(options, provider.auth, key));
+  status = endpoint.SetHeaders(
+      AllHeaders(options, AuthAt(provider, options.base_url), key));
   if (!status.ok()) return status;
   return endpoint;
 }
@@ -196,6 +199,10 @@ absl::Status Endpoint::CheckQuery(const std::string& query) const {
     }
   }
   return absl::OkStatus();
+}
+
+Auth AuthAt(const Provider& provider, std::string_view url) {
+  return Contains(url, "/v1beta/openai") ? Auth() : provider.auth;
 }
 
 std::string_view ModelInUrl(std::string_view url) {

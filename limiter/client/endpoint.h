@@ -42,6 +42,10 @@ class Endpoint {
   std::vector<std::string> header_lines_;
 };
 
+// How `provider` takes the key at `url`. Gemini's OpenAI-compatible API takes
+// it as OpenAI's SDK sends it.
+Auth AuthAt(const Provider& provider, std::string_view url);
+
 // The model in a path such as "/models/NAME:generateContent", or the deployment
 // in "/deployments/NAME/chat/completions". Empty if there is none.
 std::string_view ModelInUrl(std::string_view url);

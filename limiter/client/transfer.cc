@@ -124,6 +124,9 @@ Transfer::Ending Transfer::Explain(CURLcode code) const {
     case CURLE_ABORTED_BY_CALLBACK:
     case CURLE_GOT_NOTHING:
       return {.error = absl::UnavailableError("the connection was closed")};
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_WEIRD_SERVER_REPLY:
+      return {.error = absl::UnimplementedError("the reply is not HTTP")};
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
       return {.error = absl::UnauthenticatedError(

@@ -37,10 +37,10 @@ Pause PauseOf(const Stats& stats, absl::Time now) {
 
 }  // namespace
 
-Models::Models(Options options, Sharing sharing, std::string pause_path)
+Models::Models(Options options, Sharing sharing, Pauses pauses)
     : options_(std::move(options)),
       sharing_(std::move(sharing)),
-      pauses_(std::move(pause_path)) {}
+      pauses_(std::move(pauses)) {}
 
 absl::StatusOr<std::shared_ptr<Limiter>> Models::LimiterOf(
     const std::string& model) {
@@ -67,6 +67,7 @@ Models::Survey Models::Look(absl::Time now) {
     const Stats stats = limiter->GetStats();
     survey.tokens_per_minute =
         std::min(kMaxAmount, survey.tokens_per_minute + TokensPerMinute(stats));
+    survey.in_flight += stats.in_flight;
     if (stats.shared) survey.link.Update(stats.shared->link);
     pauses_.Extend(model, PauseOf(stats, now));
     const std::optional<Pause> pause = pauses_.Find(model, now);

@@ -31,6 +31,7 @@ class Models {
   // What all of the limiters say at one moment.
   struct Survey {
     int64_t tokens_per_minute = 0;  // Zero if no such limit is known.
+    int64_t in_flight = 0;
     Duration paused_for = Duration::zero();
     // Why the run should not wait.
     std::optional<std::string> stop = std::nullopt;
@@ -38,8 +39,7 @@ class Models {
     absl::Status link = absl::OkStatus();
   };
 
-  // Pauses are kept in the file at `pause_path`, unless that is empty.
-  Models(Options options, Sharing sharing, std::string pause_path);
+  Models(Options options, Sharing sharing, Pauses pauses);
 
   // The model's limiter, made at the first call.
   absl::StatusOr<std::shared_ptr<Limiter>> LimiterOf(const std::string& model);

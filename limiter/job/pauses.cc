@@ -27,12 +27,13 @@ std::optional<std::string> Pause::TooLong(absl::Time now) const {
   return std::nullopt;
 }
 
-Pauses::Pauses(std::string path) : path_(std::move(path)) {
+Pauses::Pauses(std::string path, std::string account)
+    : path_(std::move(path)), account_(std::move(account)) {
   absl::StatusOr<File> file = File::Open(path_, O_RDONLY);
   if (!file.ok()) return;
   const auto restore = [&](const Line& line) {
     const absl::StatusOr<JsonObject> row = JsonObject::Parse(line.text);
-    if (row.ok()) {
+    if (row.ok() && row->String("account") == account_) {
       by_model_[row->String("model").value_or("")] = {
           .until = absl::FromUnixMillis(row->Integer("until_ms").value_or(0)),
           .daily = row->Raw("daily") == "true"};
@@ -70,7 +71,8 @@ void Pauses::Save(absl::Time now) {
   }
   std::string text;
   for (const auto& [model, pause] : by_model_) {
-    absl::StrAppend(&text, R"({"model":)", Quote(model), R"(,"until_ms":)",
+    absl::StrAppend(&text, R"({"account":)", Quote(account_), R"(,"model":)",
+                    Quote(model), R"(,"until_ms":)",
                     absl::ToUnixMillis(pause.until) + 1, R"(,"daily":)",
                     pause.daily ? "true" : "false", "}\n");
   }

@@ -23,8 +23,9 @@ struct Pause {
 // costs one refused call, so a failure to read or write it is ignored.
 class Pauses {
  public:
-  // With an empty `path` nothing is stored.
-  explicit Pauses(std::string path);
+  // With an empty `path` nothing is stored. `account` says whose calls are
+  // paused, and holds no secret. What was stored for another is ignored.
+  Pauses(std::string path, std::string account);
 
   // The pause in force for `model`.
   std::optional<Pause> Find(const std::string& model, absl::Time now) const;
@@ -38,6 +39,7 @@ class Pauses {
 
  private:
   std::string path_;
+  std::string account_;
   std::map<std::string, Pause> by_model_;
   bool changed_ = false;
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "limiter/client/client.h"
+#include "limiter/client/endpoint.h"
 #include "limiter/job/destination.h"
 #include "limiter/job/files.h"
 #include "limiter/job/key.h"
@@ -27,10 +28,8 @@ absl::StatusOr<ClientOptions> ClientOptionsFor(const Settings& settings,
                            .provider = destination.provider(),
                            .retry = RetryPolicy::Persistent(),
                            .stall_timeout = settings.stall_timeout};
-  // Gemini's OpenAI-compatible API takes the key as OpenAI's SDK sends it.
-  if (!key->empty() && url.Target("").starts_with("/v1beta/openai")) {
-    options.headers = {{"Authorization", "Bearer " + *key}};
-  }
+  // The client is given the origin alone, so it cannot tell this by itself.
+  options.provider->auth = internal::AuthAt(*options.provider, settings.url);
   return options;
 }
 

@@ -12,6 +12,7 @@
 #include "limiter/job/key.h"
 #include "limiter/job/process.h"
 #include "limiter/job/verdict.h"
+#include "limiter/pools/key.h"
 
 namespace limiter::job {
 namespace {
@@ -54,7 +55,10 @@ Runner::Runner(const Destination& destination, Files& files, Client& client,
       client_(client),
       key_(std::move(key)),
       log_(files.log.is_open() ? JsonLinesLog(files.log) : nullptr),
-      models_(destination.options(), std::move(sharing), files.pause_path),
+      models_(destination.options(), std::move(sharing),
+              Pauses(files.pause_path,
+                     PoolKey::Digest(destination.url().origin() + " " + key_)
+                         .label())),
       watchdog_(patience, Now()),
       progress_(std::cerr, TerminalColumns(STDERR_FILENO), Now()) {}
 
@@ -304,9 +308,11 @@ void Runner::Supervise(Instant now) {
                             : "Redis is back.");
   }
   if (survey.paused_for > 0s) watchdog_.OnPause(After(now, survey.paused_for));
-  if (const auto cause = watchdog_.Check(now, backlog_.taken() > 0)) {
-    Halt(*cause);
-  }
+  using enum Watchdog::Calls;
+  const auto calls = survey.in_flight > 0   ? kInFlight
+                     : backlog_.taken() > 0 ? kWaiting
+                                            : kNone;
+  if (const auto cause = watchdog_.Check(now, calls)) Halt(*cause);
   // The rest of a file is soon read, and may hold rows that the server takes.
   if (tally_.all_read || files_.input.piped()) {
     if (const auto said = suspects_.Conviction(backlog_, tally_.all_read)) {

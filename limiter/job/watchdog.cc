@@ -5,20 +5,22 @@
 #include "limiter/job/text.h"
 
 namespace limiter::job {
+namespace {
+
+// What a file server says to a POST. Unlike other 5xx, it does not pass.
+constexpr int kNotImplemented = 501;
+
+}  // namespace
 
 void Watchdog::OnAttempt(const Event::Attempt& attempt) {
   const Outcome& outcome = attempt.outcome;
   failing_ = !outcome.ok();
-  // What a file server says to a POST. Unlike other 5xx, it does not pass.
-  const bool no_api = outcome.signal.status == 501;
-  if (outcome.delivery == Delivery::kNotSent || no_api) {
-    first_attempt_ = first_attempt_.value_or(attempt.sent_at);
-    unreachable_ = attempt.received_at - *first_attempt_;
-    cause_ = no_api ? "what listens there answers HTTP 501"
-                    : std::string(outcome.error.message());
-    return;
+  const bool replied = outcome.delivery == Delivery::kReplied ||
+                       outcome.delivery == Delivery::kTruncated;
+  if (!replied || outcome.signal.status == kNotImplemented) {
+    return OnNoAnswer(attempt);
   }
-  reached_ = true;
+  answered_ = true;
   if (outcome.ok()) {
     fruitless_ = Duration::zero();
   } else if (outcome.signal.wait &&
@@ -29,16 +31,40 @@ void Watchdog::OnAttempt(const Event::Attempt& attempt) {
   }
 }
 
+void Watchdog::OnNoAnswer(const Event::Attempt& attempt) {
+  const Outcome& outcome = attempt.outcome;
+  const std::string error(outcome.error.message());
+  first_attempt_ = first_attempt_.value_or(attempt.sent_at);
+  if (absl::IsUnimplemented(outcome.error)) {
+    unreachable_ = error;
+  } else if (outcome.delivery == Delivery::kUnknown) {
+    // A stall does not count, since it may be a slow reply.
+    if (absl::IsUnavailable(outcome.error) && ++hang_ups_ >= kHangUps &&
+        attempt.sent_at - *first_attempt_ >= kConnectGrace) {
+      hangs_up_ = error;
+    }
+  } else if (attempt.received_at - *first_attempt_ >= kConnectGrace) {
+    unreachable_ = outcome.signal.status == kNotImplemented
+                       ? "what listens there answers HTTP 501"
+                       : error;
+  }
+}
+
 void Watchdog::OnPause(Instant until) {
   if (!failing_) stated_wait_ends_ = std::max(stated_wait_ends_, until);
 }
 
-std::optional<std::string> Watchdog::Check(Instant now, bool outstanding) {
+std::optional<std::string> Watchdog::Check(Instant now, Calls calls) {
   const Instant from = std::max(now_, stated_wait_ends_);
-  if (outstanding && now > from) fruitless_ += now - from;
+  if (calls != Calls::kNone && now > from) fruitless_ += now - from;
   now_ = now;
-  if (!reached_ && unreachable_ >= kConnectGrace) {
-    return "cannot reach the server (" + cause_ + "); check --url";
+  if (!answered_ && unreachable_) {
+    return "cannot reach the server (" + *unreachable_ + "); check --url";
+  }
+  // A call in flight may be one that a slow server has not dropped.
+  if (!answered_ && hangs_up_ && calls != Calls::kInFlight) {
+    return "the server has hung up on every call (" + *hangs_up_ +
+           "); check --url";
   }
   if (fruitless_ >= patience_) {
     return "no call has succeeded for " + Roughly(patience_);

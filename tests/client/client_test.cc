@@ -139,6 +139,19 @@ class ClientTest : public testing::Test {
   std::unique_ptr<Client> client_;
 };
 
+TEST_F(ClientTest, GeminisOpenAiCompatibleApiGetsABearerKey) {
+  std::string sent;
+  inspect_ = [&](const HttpRequest& request) {
+    sent = request.Header("authorization");
+  };
+  Serve({Json()});
+  options_.base_url += "/v1beta/openai/";
+  options_.provider = *FindProvider("gemini");
+  options_.api_key = "made-up-key";
+  EXPECT_TRUE(client().Post(Chat()).ok());
+  EXPECT_EQ(sent, "Bearer made-up-key");
+}
+
 TEST_F(ClientTest, SpeaksEachDialectWithItsOwnCredentials) {
   const std::pair<const char*, Request> calls[] = {
       {"openai", Chat()},

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -24,6 +25,7 @@ namespace limiter::job {
 namespace {
 
 using namespace std::chrono_literals;
+using enum Watchdog::Calls;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -284,19 +286,19 @@ Event::Attempt Reply(ReplyClass reply_class, Instant now,
 
 TEST(WatchdogTest, StopsTenMinutesAfterTheLastSuccess) {
   Watchdog watchdog(Settings().patience, kStart);
-  EXPECT_FALSE(watchdog.Check(kStart + 9min, true));
+  EXPECT_FALSE(watchdog.Check(kStart + 9min, kWaiting));
   watchdog.OnAttempt(Reply(ReplyClass::kOk, kStart + 9min));
   watchdog.OnAttempt(Reply(ReplyClass::kOverloaded, kStart + 10min));
-  EXPECT_FALSE(watchdog.Check(kStart + 19min - 1ns, true));
-  EXPECT_TRUE(watchdog.Check(kStart + 19min, true));
+  EXPECT_FALSE(watchdog.Check(kStart + 19min - 1ns, kWaiting));
+  EXPECT_TRUE(watchdog.Check(kStart + 19min, kWaiting));
 }
 
 TEST(WatchdogTest, AStatedWaitAndAnIdleInputDoNotCount) {
   Watchdog watchdog(10min, kStart);
-  EXPECT_FALSE(watchdog.Check(kStart + 1h, /*outstanding=*/false));
+  EXPECT_FALSE(watchdog.Check(kStart + 1h, kNone));
   watchdog.OnAttempt(Reply(ReplyClass::kRateLimited, kStart + 1h, 30min));
-  EXPECT_FALSE(watchdog.Check(kStart + 1h + 40min - 1ns, true));
-  EXPECT_TRUE(watchdog.Check(kStart + 1h + 40min, true));
+  EXPECT_FALSE(watchdog.Check(kStart + 1h + 40min - 1ns, kWaiting));
+  EXPECT_TRUE(watchdog.Check(kStart + 1h + 40min, kWaiting));
 }
 
 TEST(WatchdogTest, OnlyAServerThatWasNeverReachedIsGivenUpOnEarly) {
@@ -304,11 +306,41 @@ TEST(WatchdogTest, OnlyAServerThatWasNeverReachedIsGivenUpOnEarly) {
     Watchdog watchdog(10min, kStart);
     if (reached) watchdog.OnAttempt(Reply(ReplyClass::kOk, kStart));
     watchdog.OnAttempt({.sent_at = kStart, .received_at = kStart});
-    EXPECT_FALSE(watchdog.Check(kStart, true));
+    EXPECT_FALSE(watchdog.Check(kStart, kWaiting));
     const Instant later = kStart + Watchdog::kConnectGrace;
     watchdog.OnAttempt({.sent_at = later, .received_at = later});
-    EXPECT_EQ(watchdog.Check(later, true).has_value(), !reached);
+    EXPECT_EQ(watchdog.Check(later, kWaiting).has_value(), !reached);
   }
+}
+
+Event::Attempt NoReply(absl::Status error, Instant now) {
+  return {
+      .sent_at = now,
+      .received_at = now,
+      .outcome = {.delivery = Delivery::kUnknown, .error = std::move(error)}};
+}
+
+TEST(WatchdogTest, AServerThatOnlyHangsUpIsGivenUpOnEarly) {
+  const Instant later = kStart + Watchdog::kConnectGrace;
+  for (const auto& [error, stops] :
+       {std::pair(absl::UnavailableError("closed"), true),
+        {absl::DeadlineExceededError("stalled"), false}}) {
+    Watchdog watchdog(10min, kStart);
+    watchdog.OnAttempt(NoReply(error, kStart));
+    for (int count = 1; count < Watchdog::kHangUps; ++count) {
+      EXPECT_FALSE(watchdog.Check(later, kWaiting));
+      watchdog.OnAttempt(NoReply(error, later));
+    }
+    EXPECT_FALSE(watchdog.Check(later, kInFlight));
+    EXPECT_EQ(watchdog.Check(later, kWaiting).has_value(), stops);
+  }
+}
+
+TEST(WatchdogTest, OneGarbledReplyFromAWorkingServerStopsNothing) {
+  Watchdog watchdog(10min, kStart);
+  watchdog.OnAttempt(Reply(ReplyClass::kOk, kStart));
+  watchdog.OnAttempt(NoReply(absl::UnimplementedError("not HTTP"), kStart));
+  EXPECT_FALSE(watchdog.Check(kStart, kWaiting));
 }
 
 TEST(WatchdogTest, AServerThatTakesNoPostIsGivenUpOnEarly) {
@@ -318,17 +350,17 @@ TEST(WatchdogTest, AServerThatTakesNoPostIsGivenUpOnEarly) {
     attempt.outcome.signal.status = 501;
     watchdog.OnAttempt(attempt);
   }
-  EXPECT_THAT(watchdog.Check(Instant() + 6s, true).value_or(""),
+  EXPECT_THAT(watchdog.Check(Instant() + 6s, kWaiting).value_or(""),
               testing::HasSubstr("HTTP 501"));
 }
 
 TEST(WatchdogTest, AnotherProcessesPauseDoesNotCountButOurOwnBackoffDoes) {
   Watchdog watchdog(10min, Instant());
   watchdog.OnPause(Instant() + 30min);
-  EXPECT_FALSE(watchdog.Check(Instant() + 30min, true));
+  EXPECT_FALSE(watchdog.Check(Instant() + 30min, kWaiting));
   watchdog.OnAttempt(Reply(ReplyClass::kRateLimited, Instant() + 30min));
   watchdog.OnPause(Instant() + 1h);
-  EXPECT_TRUE(watchdog.Check(Instant() + 40min, true));
+  EXPECT_TRUE(watchdog.Check(Instant() + 40min, kWaiting));
 }
 
 TEST(PausesTest, TheFileLastsAsLongAsThePause) {
@@ -336,11 +368,12 @@ TEST(PausesTest, TheFileLastsAsLongAsThePause) {
   const std::string path = scratch.Path("pause");
   const absl::Time now = absl::FromUnixSeconds(1'800'000'000);
   const absl::Time until = now + absl::Minutes(59);
-  Pauses first(path);
+  Pauses first(path, "ours");
   first.Extend("m\"", {.until = until});
   first.Save(now);
 
-  Pauses second(path);
+  EXPECT_FALSE(Pauses(path, "theirs").Find("m\"", now));
+  Pauses second(path, "ours");
   EXPECT_TRUE(second.Find("m\"", until));
   EXPECT_FALSE(second.Find("other", now));
   second.Save(until + absl::Seconds(1));

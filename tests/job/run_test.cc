@@ -1,8 +1,11 @@
 // `limiter run` as its users meet it: a process, files and a loopback server.
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -414,6 +417,29 @@ TEST_F(RunTest, WhatNoRowCanOvercomeStopsTheRunWithOneMessage) {
   EXPECT_EQ(calls_, 0);
 }
 
+TEST_F(RunTest, APortThatDoesNotSpeakHttpStopsTheRunAtOnce) {
+  const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockaddr_in address = {};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof(address);
+  ASSERT_EQ(bind(listener, generic, size), 0);
+  ASSERT_EQ(listen(listener, 1), 0);
+  ASSERT_EQ(getsockname(listener, generic, &size), 0);
+  url_ = absl::StrCat("http://127.0.0.1:", ntohs(address.sin_port));
+
+  files_.Write("in", Batch(1, 1));
+  const pid_t pid = Start();
+  const int connection = accept(listener, nullptr, nullptr);
+  const std::string_view greeting = "220 A mail server is ready.\r\n";
+  send(connection, greeting.data(), greeting.size(), MSG_NOSIGNAL);
+  EXPECT_EQ(Finish(pid), 3);
+  EXPECT_THAT(Said(), HasSubstr("the reply is not HTTP"));
+  close(connection);
+  close(listener);
+}
+
 TEST_F(RunTest, AnUnknownModelFailsItsOwnRowsOnEveryRun) {
   Refuse("typo", 404);
   files_.Write("in", Batch(1, 8, "typo") + Batch(9, 9));
@@ -445,6 +471,9 @@ TEST_F(RunTest, AWaitOfHoursIsObeyedByTheNextRun) {
     EXPECT_THAT(Said(), HasSubstr("asks for a wait of"));
   }
   EXPECT_EQ(calls_, 1);
+
+  Refuse("nothing", 500);
+  EXPECT_EQ(Job("in -o out --api-key-env KEY", "KEY=another-key"), 0) << Said();
 }
 
 TEST_F(RunTest, MessagesDoNotOverwriteRowsOnStandardOutput) {
