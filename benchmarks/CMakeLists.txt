@@ -6,6 +6,6 @@ function(limiter_benchmark name)
   target_link_libraries(${name} PRIVATE limiter benchmark::benchmark_main ${arg_LIBRARIES})
 endfunction()
 
-foreach(part admission batch capacity client estimate reading redis)
+foreach(part admission batch capacity client estimate pools reading redis)
   add_subdirectory(${part})
 endforeach()

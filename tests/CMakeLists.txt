@@ -13,6 +13,6 @@ function(limiter_test name)
 endfunction()
 
 foreach(part batch bodies cli client core demo docs estimate fuzz headers
-             interleaving job metrics package redis retry sandbox sim)
+             interleaving job metrics package pools redis retry sandbox sim)
   add_subdirectory(${part})
 endforeach()

@@ -1,5 +1,3 @@
-limiter_benchmark(pools_benchmark SOURCES pools_benchmark.cc)
-
 add_executable(batch_table table.cc jobs.cc)
 target_compile_definitions(batch_table PRIVATE
   LIMITER_TRACES="${PROJECT_SOURCE_DIR}/tests/traces")

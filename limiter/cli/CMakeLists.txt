@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(limiter_program
   command.cc demo_command.cc estimate_command.cc explain_command.cc explanation.cc
   main.cc plan_command.cc retry_after_command.cc run_command.cc sandbox_command.cc
-  server_flags.cc simulate_command.cc)
+  sim_flags.cc simulate_command.cc)
 set_target_properties(limiter_program PROPERTIES
   OUTPUT_NAME limiter
   INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})

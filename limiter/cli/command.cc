@@ -7,7 +7,10 @@
 #include <memory>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "limiter/range.h"
 
 namespace limiter::cli {
 
@@ -19,6 +22,33 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name,
               ->callback([run = std::move(run)] {
                 if (const int status = run()) throw CLI::RuntimeError(status);
               });
+}
+
+CLI::Validator Between(double least, double most) {
+  const auto complaint = [=](const std::string& text) {
+    double value = 0;
+    if (!absl::SimpleAtod(text, &value)) return text + " is not a number";
+    return std::string(internal::InRange("it", value, least, most).message());
+  };
+  return {complaint, ""};
+}
+
+CLI::Validator AsNanoseconds() {
+  const auto convert = [](std::string& text) -> std::string {
+    absl::Duration time;
+    if (double seconds = 0; absl::SimpleAtod(text, &seconds)) {
+      time = absl::Seconds(seconds);
+    } else if (!absl::ParseDuration(text, &time)) {
+      time = absl::InfiniteDuration();
+    }
+    if (time < absl::ZeroDuration() || time > absl::Seconds(1'000'000)) {
+      return "expected a time from 0 to 1000000 seconds, such as 2, 1.5s or "
+             "800ms";
+    }
+    text = absl::StrCat(absl::ToInt64Nanoseconds(time));
+    return "";
+  };
+  return {convert, ""};
 }
 
 int Fail(const absl::Status& error) {

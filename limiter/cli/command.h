@@ -5,11 +5,13 @@
 
 #include <CLI/CLI.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "limiter/clock.h"
 
 namespace limiter::cli {
 
@@ -31,6 +33,21 @@ void AddEstimateCommand(CLI::App& app);
 void AddExplainCommand(CLI::App& app);
 void AddRetryAfterCommand(CLI::App& app);
 void AddPlanCommand(CLI::App& app);
+
+// Accepts a number from `least` to `most`. CLI::Range would let "nan" through.
+CLI::Validator Between(double least, double most);
+
+// Turns seconds, or a time with a unit such as 800ms, into nanoseconds.
+CLI::Validator AsNanoseconds();
+
+// Adds an option that sets `time`: a Duration, or an optional one.
+CLI::Option* AddTime(CLI::App& command, const std::string& name, auto& time,
+                     const std::string& help) {
+  const auto set = [&time](int64_t count) { time = Duration(count); };
+  return command.add_option_function<int64_t>(name, set, help)
+      ->transform(AsNanoseconds())
+      ->type_name("TIME");
+}
 
 // Prints `error` on standard error and returns kExitUsage.
 int Fail(const absl::Status& error);

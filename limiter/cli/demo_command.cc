@@ -5,12 +5,13 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "limiter/cli/command.h"
+#include "limiter/cli/sim_flags.h"
 #include "limiter/demo/demo.h"
 #include "limiter/demo/view.h"
+#include "limiter/job/progress.h"
 #include "limiter/sim/trace.h"
 
 namespace limiter::cli {
@@ -21,26 +22,17 @@ struct Flags {
   demo::Options options;
 };
 
-absl::StatusOr<sim::Trace> TraceFrom(const Flags& flags) {
-  if (!flags.trace) return demo::MixedTraffic(flags.options.seed);
-  const auto text = ReadInput(*flags.trace, sim::kMaxTraceBytes);
-  return text.ok() ? sim::ParseTrace(*text) : text.status();
-}
-
-std::string_view Environment(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 demo::View::Style StyleOfOutput() {
   using enum demo::View::Style;
-  if (isatty(STDOUT_FILENO) == 0 || Environment("TERM") == "dumb")
-    return kLines;
-  return Environment("NO_COLOR").empty() ? kColouredBars : kBars;
+  if (!job::TerminalColumns(STDOUT_FILENO)) return kLines;
+  const char* const plain = std::getenv("NO_COLOR");
+  return plain != nullptr && *plain != '\0' ? kBars : kColouredBars;
 }
 
 int Run(const Flags& flags) {
-  auto trace = TraceFrom(flags);
+  absl::StatusOr<sim::Trace> trace =
+      flags.trace ? ReadTrace(*flags.trace)
+                  : demo::MixedTraffic(flags.options.seed);
   if (!trace.ok()) return Fail(trace.status());
   demo::View view(flags.options, StyleOfOutput());
   const auto result = demo::Run(
@@ -66,7 +58,7 @@ void AddDemoCommand(CLI::App& app) {
   command
       .add_option("--speed", flags->options.speed,
                   "Run the shared clock this much faster")
-      ->check(CLI::Range(1, 1000))
+      ->check(Between(1, 1000))
       ->capture_default_str();
   command
       .add_option("--seed", flags->options.seed, "For sizes and reply times")

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -149,34 +150,25 @@ std::string Explanation(const Signal& signal) {
 }
 
 std::string ExplanationJson(const Signal& signal) {
-  std::string json = absl::StrFormat(
-      R"({"class": "%s", "wait_ms": %s)", Name(signal.reply_class),
-      signal.wait ? absl::StrCat(*signal.wait / 1ms) : "null");
-  std::vector<std::string> limits;
+  nlohmann::ordered_json json = {{"class", Name(signal.reply_class)},
+                                 {"wait_ms", nullptr}};
+  if (signal.wait) json["wait_ms"] = *signal.wait / 1ms;
   for (const Dimension dimension : kDimensions) {
     const LimitReport& report = signal.limits[dimension];
-    std::vector<std::string> members;
-    const auto add = [&members](std::string_view name, int64_t value) {
-      members.push_back(absl::StrFormat(R"("%s": %d)", name, value));
+    const auto add = [&](const char* name, int64_t value) {
+      json["limits"][std::string(Name(dimension))][name] = value;
     };
     if (report.limit) add("limit", *report.limit);
     if (report.remaining) add("remaining", *report.remaining);
     if (report.reset) add("reset_ms", *report.reset / 1ms);
     if (report.window) add("window_s", *report.window / 1s);
-    if (members.empty()) continue;
-    limits.push_back(absl::StrFormat(R"("%s": {%s})", Name(dimension),
-                                     absl::StrJoin(members, ", ")));
-  }
-  if (!limits.empty()) {
-    absl::StrAppend(&json, R"(, "limits": {)", absl::StrJoin(limits, ", "),
-                    "}");
   }
   if (const std::optional<Usage>& usage = signal.usage) {
-    absl::StrAppendFormat(
-        &json, R"(, "usage": {"input": %d, "output": %d, "cached_input": %d})",
-        usage->input_tokens, usage->output_tokens, usage->cached_input_tokens);
+    json["usage"] = {{"input", usage->input_tokens},
+                     {"output", usage->output_tokens},
+                     {"cached_input", usage->cached_input_tokens}};
   }
-  return json + "}\n";
+  return json.dump() + '\n';
 }
 
 }  // namespace limiter::cli

@@ -6,11 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/time/time.h"
 #include "limiter/cli/command.h"
 #include "limiter/retry/plan.h"
 
@@ -19,13 +17,14 @@ namespace {
 
 using Seconds = WorstCase::Seconds;
 
-// Times are in seconds. What is absent comes from the preset.
+// What is absent comes from the preset.
 struct Flags {
   std::string preset = "background";
   std::optional<int> retries;
-  std::optional<double> base, factor, cap, jitter, first_token, budget;
-  double attempt = 0;
-  double gateway = 60;
+  std::optional<double> factor, jitter;
+  std::optional<Duration> base, cap, first_token, budget;
+  Duration attempt = Duration::zero();
+  Duration gateway = std::chrono::seconds(60);
   bool json = false;
 };
 
@@ -41,40 +40,23 @@ struct Plan {
   std::optional<RetryPolicy> fewer_retries, lower_base;
 };
 
-// A CLI11 transform from "1.5", "800ms" or "2m" to a number of seconds.
-std::string ToSecondsText(std::string& text) {
-  double seconds = -1;
-  absl::Duration duration;
-  if (absl::ParseDuration(text, &duration)) {
-    seconds = absl::ToDoubleSeconds(duration);
-  } else if (!absl::SimpleAtod(text, &seconds)) {
-    seconds = -1;
-  }
-  if (seconds >= 0 && seconds <= 1e6) {
-    text = absl::StrFormat("%.9f", seconds);
-    return "";
-  }
-  return "expected a time from 0 to 1000000 seconds, such as 2, 1.5s or 800ms";
-}
-
 absl::StatusOr<Plan> MakePlan(const Flags& flags) {
   Plan plan;
   RetryPolicy& policy = plan.policy;
   if (flags.preset == "interactive") policy = RetryPolicy::Interactive();
   Backoff& backoff = policy.backoff;
-  if (flags.base) backoff.base = FromSeconds(*flags.base);
-  backoff.cap =
-      flags.cap ? FromSeconds(*flags.cap) : std::max(backoff.cap, backoff.base);
+  backoff.base = flags.base.value_or(backoff.base);
+  backoff.cap = flags.cap.value_or(std::max(backoff.cap, backoff.base));
   backoff.factor = flags.factor.value_or(backoff.factor);
   backoff.jitter = flags.jitter.value_or(backoff.jitter);
   policy.max_retries = flags.retries.value_or(policy.max_retries);
-  policy.time_to_first_token = FromSeconds(flags.first_token.value_or(0));
+  policy.time_to_first_token = flags.first_token;
   if (absl::Status valid = Validate(policy); !valid.ok()) return valid;
 
-  plan.attempt = FromSeconds(flags.attempt);
-  plan.gateway = FromSeconds(flags.gateway);
+  plan.attempt = flags.attempt;
+  plan.gateway = flags.gateway;
   if (policy.timeout != kForever) plan.budget = policy.timeout;
-  if (flags.budget) plan.budget = FromSeconds(*flags.budget);
+  if (flags.budget) plan.budget = flags.budget;
   if (flags.budget && !flags.retries) {
     policy.max_retries = 0;
     policy = FitRetries(policy, plan.attempt, *plan.budget).value_or(policy);
@@ -185,29 +167,25 @@ void AddPlanCommand(CLI::App& app) {
         (flags->json ? PrintJson : PrintText)(*plan);
         return 0;
       });
-  const auto add_time = [&](const char* name, auto& value, const char* help) {
-    return command.add_option(name, value, help)
-        ->transform(CLI::Validator(ToSecondsText, ""))
-        ->type_name("TIME");
-  };
-  add_time("--attempt,--p99", flags->attempt,
-           "The p99 time of one attempt: seconds, or with a unit (800ms)")
+  AddTime(command, "--attempt", flags->attempt,
+          "The p99 time of one attempt: seconds, or with a unit (800ms)")
       ->required();
-  add_time("--ttft", flags->first_token,
-           "The median time to first token; no wait is shorter");
-  add_time(
-      "--budget", flags->budget,
+  AddTime(command, "--ttft", flags->first_token,
+          "The median time to first token; no wait is shorter");
+  AddTime(
+      command, "--budget", flags->budget,
       "The time a call may take. Without --retries, finds the most that fit");
-  add_time("--gateway-timeout", flags->gateway, "Flag a total above this")
-      ->capture_default_str();
+  AddTime(command, "--gateway-timeout", flags->gateway,
+          "Flag a total above this")
+      ->default_str("60");
   command.add_option("--preset", flags->preset, "Supplies what is not given")
       ->check(CLI::IsMember({"background", "interactive"}))
       ->capture_default_str();
   command.add_option("--retries", flags->retries, "Attempts after the first")
       ->check(CLI::Range(0, kMaxPlannedRetries));
-  add_time("--base", flags->base, "The first wait");
+  AddTime(command, "--base", flags->base, "The first wait");
   command.add_option("--factor", flags->factor, "How much each wait grows");
-  add_time("--cap", flags->cap, "The longest wait, before jitter");
+  AddTime(command, "--cap", flags->cap, "The longest wait, before jitter");
   command.add_option("--jitter", flags->jitter,
                      "How far a wait varies either way, from 0 to 0.5");
   command.add_flag("--json", flags->json, "Print one JSON object");

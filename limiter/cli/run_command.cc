@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iostream>
 #include <memory>
 #include <optional>
@@ -13,20 +14,17 @@ namespace {
 struct Flags {
   job::Settings settings;
   bool dry_run = false;
-  double stall_timeout = ToSeconds(settings.stall_timeout);
-  std::optional<double> give_up_after;
+  Duration stall_timeout = settings.stall_timeout;
+  std::optional<Duration> give_up_after;
 };
 
 int Run(const Flags& flags) {
   job::Settings settings = flags.settings;
   // A reply that may take longer is also waited for longer.
   const Duration spare = settings.patience - settings.stall_timeout;
-  settings.stall_timeout = FromSeconds(flags.stall_timeout);
-  settings.patience =
-      flags.give_up_after
-          ? FromSeconds(*flags.give_up_after)
-          : std::max(settings.patience, settings.stall_timeout + spare);
-
+  settings.stall_timeout = flags.stall_timeout;
+  settings.patience = flags.give_up_after.value_or(
+      std::max(settings.patience, settings.stall_timeout + spare));
   if (flags.dry_run) {
     const absl::StatusOr<std::string> report = job::DryRun(settings);
     if (!report.ok()) return Fail(report.status());
@@ -70,16 +68,11 @@ void AddRunCommand(CLI::App& app) {
                    "Say what the job would take, and send nothing");
   command.add_option("--log", settings.log,
                      "Append the event log to this file");
-  const CLI::Range seconds(0.001, 1e6);
-  command
-      .add_option("--stall-timeout", flags->stall_timeout,
-                  "Seconds of silence before a call is repeated")
-      ->check(seconds.description(""))
-      ->capture_default_str();
-  command
-      .add_option("--give-up-after", flags->give_up_after,
-                  "Seconds with no success before the run stops")
-      ->check(seconds.description(""))
+  AddTime(command, "--stall-timeout", flags->stall_timeout,
+          "The silence after which a call is repeated")
+      ->default_str("540");
+  AddTime(command, "--give-up-after", flags->give_up_after,
+          "The time with no success after which the run stops")
       ->default_str("600");
 
   command.option_defaults()->group("One quota for many processes");

@@ -1,19 +1,16 @@
-#include <sys/resource.h>
 
 #include <csignal>
 #include <iostream>
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "limiter/cli/command.h"
-#include "limiter/cli/server_flags.h"
+#include "limiter/cli/sim_flags.h"
+#include "limiter/job/process.h"
 #include "limiter/sandbox/requests.h"
 #include "limiter/sandbox/sandbox.h"
-#include "limiter/sim/trace.h"
+#include "limiter/sim/cases.h"
 #include "limiter/sim/workload.h"
 
 namespace limiter::cli {
@@ -22,51 +19,27 @@ namespace {
 struct Flags {
   std::string provider = "openai";
   sandbox::SandboxOptions options = {
-      .server = {.limits = {.requests_per_minute = 500,
-                            .tokens_per_minute = 450'000}}};
+      .server = {.limits = sim::kUsualLimits},
+      .fastest_reply = sim::WorkloadOptions().fastest_reply,
+      .slowest_reply = sim::WorkloadOptions().slowest_reply};
   bool unlimited = false;
-  std::vector<double> reply_time = {0.3, 30};
-  double stall_time = ToSeconds(options.faults.stall_time);
   double speed = 1;
   std::optional<std::string> trace;
   std::optional<double> minutes;
 };
 
-// CLI::Range would let "nan" through.
-CLI::Validator Between(double low, double high) {
-  const auto complaint = [=](const std::string& text) {
-    double value = 0;
-    return absl::SimpleAtod(text, &value) && value >= low && value <= high
-               ? ""
-               : absl::StrCat("must be from ", low, " to ", high, ", not ",
-                              text);
-  };
-  return {complaint, ""};
-}
-
 absl::StatusOr<sandbox::SandboxOptions> OptionsFrom(const Flags& flags) {
-  const auto preset = sandbox::PresetOptions(flags.provider);
-  if (!preset.ok()) return preset.status();
-  sandbox::SandboxOptions options = flags.options;
-  options.dialect = preset->dialect;
-  sim::ServerOptions& server = options.server;
-  server.counting = preset->server.counting;
-  server.rule = preset->server.rule;
-  server.telling = preset->server.telling;
-  if (flags.unlimited) server.limits = {};
-  options.fastest_reply = FromSeconds(flags.reply_time.front());
-  options.slowest_reply = FromSeconds(flags.reply_time.back());
-  options.faults.stall_time = FromSeconds(flags.stall_time);
-  options.clock = FastClock(flags.speed);
-  if (absl::Status status = Validate(options); !status.ok()) return status;
+  auto options = sandbox::PresetOptions(flags.provider, flags.options);
+  if (!options.ok()) return options;
+  if (flags.unlimited) options->server.limits = {};
+  options->clock = FastClock(flags.speed);
+  if (absl::Status status = Validate(*options); !status.ok()) return status;
   return options;
 }
 
 absl::Status PrintJob(const sandbox::SandboxOptions& options,
                       const Flags& flags) {
-  const auto text = ReadInput(*flags.trace, sim::kMaxTraceBytes);
-  if (!text.ok()) return text.status();
-  const auto trace = sim::ParseTrace(*text);
+  const auto trace = ReadTrace(*flags.trace);
   if (!trace.ok()) return trace.status();
   sim::WorkloadOptions job;
   if (flags.minutes) job.quota = FromSeconds(*flags.minutes * 60);
@@ -84,11 +57,7 @@ int Serve(const sandbox::SandboxOptions& options, const Flags& flags) {
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  // Each call in flight holds a connection.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  job::RaiseDescriptorLimit();
 
   const auto sandbox = sandbox::Sandbox::Start(options);
   if (!sandbox.ok()) return Fail(sandbox.status());
@@ -139,9 +108,8 @@ void AddFaultFlags(CLI::App& command, Flags& flags) {
   command.add_option("--drop", faults.drop, "Hang up with no reply");
   command.add_option("--truncate", faults.truncate, "Hang up halfway");
   command.add_option("--stall", faults.stall, "Go silent");
-  command.add_option("--stall-time", flags.stall_time, "For this many seconds")
-      ->check(Between(0, 86'400))
-      ->capture_default_str();
+  AddTime(command, "--stall-time", faults.stall_time, "For this long")
+      ->default_str("900");
   command.add_option("--stream-error", faults.stream_error,
                      "End a stream with an error event");
   command.add_option("--outage", faults.outage, "Start a run of 5xx replies");
@@ -167,13 +135,8 @@ void AddSandboxCommand(CLI::App& app) {
                      "A free one if absent or 0");
   command.add_option("--require-key", flags->options.api_key,
                      "A made-up key that calls must carry");
-  command
-      .add_option("--reply-time", flags->reply_time,
-                  "Seconds, or FASTEST,SLOWEST for a log-uniform spread")
-      ->delimiter(',')
-      ->expected(1, 2)
-      ->check(Between(0, 86'400))
-      ->default_str("0.3,30");
+  AddReplyTime(command, flags->options.fastest_reply,
+               flags->options.slowest_reply);
   command
       .add_option("--output-tokens", flags->options.output_tokens,
                   "Unless the prompt says \"Answer in N tokens\"")

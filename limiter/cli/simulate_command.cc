@@ -5,11 +5,10 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "limiter/cli/command.h"
-#include "limiter/cli/server_flags.h"
+#include "limiter/cli/sim_flags.h"
 #include "limiter/sim/report.h"
 
 namespace limiter::cli {
@@ -23,7 +22,6 @@ struct Flags {
   std::optional<std::string> profile;
   bool at_once = false;
   std::optional<double> minutes;
-  std::vector<double> reply_time = {0.3, 30};
   uint64_t seed = 1;
   std::string plot;
   bool events = false;
@@ -31,41 +29,29 @@ struct Flags {
 };
 
 absl::StatusOr<sim::Case> CaseFrom(const Flags& flags) {
-  const auto preset = sim::FindPreset(flags.server);
-  if (!preset.ok()) return preset.status();
   sim::Scenario scenario = flags.scenario;
-  scenario.server.counting = preset->counting;
-  scenario.server.rule = preset->rule;
-  scenario.server.telling = preset->telling;
-  if (absl::Status status = Validate(scenario.server); !status.ok()) {
-    return status;
-  }
-  if (!(flags.given >= 0 && flags.given <= 1000)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--given must be from 0 to 1000, not ", flags.given));
-  }
+  const auto server = sim::FindPreset(flags.server, scenario.server);
+  if (!server.ok()) return server.status();
+  if (absl::Status status = Validate(*server); !status.ok()) return status;
+  scenario.server = *server;
   if (flags.given > 0) {
     scenario.given = Scaled(scenario.server.limits, flags.given);
   }
   sim::WorkloadOptions& workload = scenario.workload;
   workload.timed = !flags.at_once && !flags.minutes;
   if (flags.minutes) workload.quota = FromSeconds(*flags.minutes * 60);
-  workload.fastest_reply = FromSeconds(flags.reply_time.front());
-  workload.slowest_reply = FromSeconds(flags.reply_time.back());
   return sim::Case{
       .name = flags.server,
       .scenario = scenario,
       // A rival's best setting is its most careful one that is about this fast.
       .target = {.time = 1.05},
-      .profiles = {flags.profile.value_or(sim::ProfileFor(preset->rule))}};
+      .profiles = {flags.profile.value_or(sim::ProfileFor(server->rule))}};
 }
 
 int Run(const Flags& flags) {
   const auto c = CaseFrom(flags);
   if (!c.ok()) return Fail(c.status());
-  const auto text = ReadInput(flags.trace, sim::kMaxTraceBytes);
-  if (!text.ok()) return Fail(text.status());
-  const auto trace = sim::ParseTrace(*text);
+  const auto trace = ReadTrace(flags.trace);
   if (!trace.ok()) return Fail(trace.status());
   const auto report =
       Simulate(*c, *trace, flags.seed,
@@ -96,13 +82,7 @@ void AddJobFlags(CLI::App& command, Flags& flags) {
       .add_option("--estimate-error", workload.estimate_error,
                   "Input estimates are off by up to this share")
       ->capture_default_str();
-  command
-      .add_option("--reply-time", flags.reply_time,
-                  "Seconds, or FASTEST,SLOWEST for a log-uniform spread")
-      ->delimiter(',')
-      ->expected(1, 2)
-      ->allow_extra_args(false)
-      ->default_str("0.3,30");
+  AddReplyTime(command, workload.fastest_reply, workload.slowest_reply);
 }
 
 void AddClientFlags(CLI::App& command, Flags& flags) {
@@ -110,6 +90,7 @@ void AddClientFlags(CLI::App& command, Flags& flags) {
   command
       .add_option("--given", flags.given,
                   "It is told this multiple of the true limits; 0 for none")
+      ->check(Between(0, 1000))
       ->capture_default_str();
   command.add_option(
       "--profile", flags.profile,
@@ -131,7 +112,7 @@ void AddSimulateCommand(CLI::App& app) {
                  "10 --plot run.svg",
                  [flags] { return Run(*flags); });
   command
-      .add_option("trace", flags->trace,
+      .add_option("TRACE", flags->trace,
                   "CSV of arrival_ms,input_tokens,output_tokens; - reads "
                   "standard input")
       ->required();

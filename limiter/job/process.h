@@ -6,11 +6,13 @@
 namespace limiter::job {
 
 // Makes SIGINT and SIGTERM exit with Exit::kInterrupted, turns a closed pipe
-// and a file size limit into write errors, and allows as many connections as
-// the system does.
+// and a file size limit into write errors, and calls RaiseDescriptorLimit().
 void PrepareProcess();
 
-// From now on the first such signal only makes Interrupted() true.
+// Allows as many connections as the system does.
+void RaiseDescriptorLimit();
+
+// From now on the first SIGINT or SIGTERM only makes Interrupted() true.
 void DeferFirstInterrupt();
 bool Interrupted();
 

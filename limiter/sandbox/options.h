@@ -57,9 +57,10 @@ struct SandboxOptions {
   std::shared_ptr<Clock> clock = SteadyClock();
 };
 
-// sim::FindPreset(name) in that provider's dialect, or in OpenAI's if the name
-// is not a provider's. No limits are set.
-absl::StatusOr<SandboxOptions> PresetOptions(std::string_view name);
+// `options` with the server of sim::FindPreset(), in that provider's dialect,
+// or in OpenAI's if the name is not a provider's.
+absl::StatusOr<SandboxOptions> PresetOptions(
+    std::string_view name, SandboxOptions options = SandboxOptions());
 
 // InvalidArgument, naming the value, if one is out of range.
 absl::Status Validate(const SandboxOptions& options);

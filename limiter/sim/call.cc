@@ -5,6 +5,8 @@
 namespace limiter::sim {
 namespace {
 
+constexpr int64_t kBedrockBurndown = 5;
+
 Charge InputCharge(const Call& call, ChargeRule rule) {
   const int64_t all = call.input_tokens;
   const int64_t uncached = std::max<int64_t>(0, all - call.cached_input_tokens);
@@ -17,7 +19,7 @@ Charge OutputCharge(const Call& call, const ServerOptions& server) {
     case ChargeRule::kRefunding:
       return {call.max_output_tokens, call.output_tokens};
     case ChargeRule::kBedrock:
-      return {call.max_output_tokens, call.output_tokens * server.burndown};
+      return {call.max_output_tokens, call.output_tokens * kBedrockBurndown};
     case ChargeRule::kAnthropic:
       return {0, call.output_tokens};
     case ChargeRule::kGemini:

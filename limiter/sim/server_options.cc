@@ -4,14 +4,16 @@
 #include <cmath>
 #include <cstddef>
 #include <string>
+#include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "limiter/range.h"
+#include "limiter/text.h"
 
 namespace limiter::sim {
 namespace {
 
+using internal::InRange;
 using namespace std::chrono_literals;
 
 // Amounts are kept in doubles, which count exactly to about 9 * 10^15.
@@ -40,11 +42,6 @@ constexpr Preset kPresets[] = {
     {"rolling", Counting::kRolling, ChargeRule::kPlain, Telling::kNothing},
     {"fixed", Counting::kFixed, ChargeRule::kPlain, Telling::kNothing},
 };
-
-template <typename T>
-absl::Status OutOfRange(const char* rule, T value) {
-  return absl::InvalidArgumentError(absl::StrCat(rule, ", not ", value));
-}
 
 }  // namespace
 
@@ -95,66 +92,45 @@ Duration Depth(const Quota& quota, const ServerOptions& server) {
 }
 
 absl::Status Validate(const Quotas& quotas) {
+  absl::Status status;
   for (const Quota& quota : List(quotas)) {
-    if (quota.amount < 1 || quota.amount > kLargestLimit) {
-      return OutOfRange("a limit must be from 1 to 10^15", quota.amount);
-    }
+    status.Update(InRange("a limit", quota.amount, 1, kLargestLimit));
   }
-  return absl::OkStatus();
+  return status;
 }
 
 absl::Status Validate(const ServerOptions& options) {
-  if (options.burst <= 0s || options.burst > 1h) {
-    return OutOfRange("the burst must be above 0 and at most 3600 seconds",
-                      ToSeconds(options.burst));
-  }
-  if (!(options.phase >= 0 && options.phase < 1)) {
-    return OutOfRange("the phase must be from 0 up to 1", options.phase);
-  }
-  if (options.burndown < 1 || options.burndown > 1000) {
-    return OutOfRange("the burndown must be from 1 to 1000", options.burndown);
-  }
-  if (!(options.neighbour.share >= 0 && options.neighbour.share <= 0.99)) {
-    return OutOfRange("the neighbour's share must be from 0 to 0.99",
-                      options.neighbour.share);
-  }
-  if (options.neighbour.spell < 1s) {
-    return OutOfRange("the neighbour's spell must be at least 1 second",
-                      ToSeconds(options.neighbour.spell));
-  }
-  Duration previous = 0s;
+  absl::Status status = Validate(options.limits);
+  status.Update(
+      InRange("the burst in seconds", ToSeconds(options.burst), 0.001, 3600));
+  status.Update(InRange("the phase", options.phase, 0, std::nextafter(1.0, 0)));
+  status.Update(
+      InRange("the neighbour's share", options.neighbour.share, 0, 0.99));
+  status.Update(InRange("the neighbour's spell in seconds",
+                        ToSeconds(options.neighbour.spell), 1, HUGE_VAL));
+  double previous = 0;
   for (const LimitChange& change : options.changes) {
-    if (change.after < previous) {
-      return OutOfRange("changes of limit must be in order of time",
-                        ToSeconds(change.after));
-    }
-    if (!(change.factor >= 0.001 && change.factor <= 1000)) {
-      return OutOfRange("a change's factor must be from 0.001 to 1000",
-                        change.factor);
-    }
-    previous = change.after;
+    const double after = ToSeconds(change.after);
+    // Changes are in order of time.
+    status.Update(InRange("a change's time in seconds", after,
+                          std::exchange(previous, after), HUGE_VAL));
+    status.Update(InRange("a change's factor", change.factor, 0.001, 1000));
   }
-  return Validate(options.limits);
+  return status;
 }
 
-absl::StatusOr<ServerOptions> FindPreset(std::string_view name) {
-  const std::string wanted = absl::AsciiStrToLower(std::string(name));
+absl::StatusOr<ServerOptions> FindPreset(std::string_view name,
+                                         ServerOptions server) {
   for (const Preset& preset : kPresets) {
-    if (preset.name == wanted) {
-      return ServerOptions{.counting = preset.counting,
-                           .rule = preset.rule,
-                           .telling = preset.telling};
-    }
+    if (!internal::Is(name, preset.name)) continue;
+    server.counting = preset.counting;
+    server.rule = preset.rule;
+    server.telling = preset.telling;
+    return server;
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat("no server is called \"", absl::CHexEscape(wanted),
-                   "\"; there are ", PresetList()));
-}
-
-std::vector<std::string_view> PresetNames() {
-  std::vector<std::string_view> names;
-  for (const Preset& preset : kPresets) names.push_back(preset.name);
-  return names;
+  return absl::InvalidArgumentError(absl::StrCat("no server is called ",
+                                                 internal::Shown(name),
+                                                 "; there are ", PresetList()));
 }
 
 std::string PresetList() {

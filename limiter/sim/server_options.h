@@ -58,7 +58,7 @@ enum class ChargeRule : uint8_t {
   kOpenAi,     // The larger of input and `max_tokens`. Refused calls count.
   kAnthropic,  // Uncached input; then output as it is generated.
   kBedrock,    // Input plus `max_tokens`, corrected at the end to uncached
-               // input plus output times the burndown.
+               // input plus five times the output.
   kAzure,      // Input plus `max_tokens`. Refused calls count.
   kGemini,     // Input alone.
 };
@@ -98,8 +98,6 @@ struct ServerOptions {
   double phase = 0;
 
   ChargeRule rule = ChargeRule::kPlain;
-  int64_t burndown = 5;  // For kBedrock.
-
   Telling telling = Telling::kOpenAiHeaders;
   // The date at the start, for headers that hold one.
   absl::Time date = absl::FromUnixSeconds(1'800'000'000);
@@ -115,11 +113,13 @@ Duration Depth(const Quota& quota, const ServerOptions& server);
 absl::Status Validate(const Quotas& quotas);
 absl::Status Validate(const ServerOptions& options);
 
-// A named server with no limits set, such as "openai" or "rolling". The name
-// may be in any letter case, and the error lists the names.
-absl::StatusOr<ServerOptions> FindPreset(std::string_view name);
-std::vector<std::string_view> PresetNames();
-std::string PresetList();  // The names, with commas between.
+// `server`, counting, charging and telling as the one called `name` does, such
+// as "openai" or "rolling", in any letter case. The error lists the names.
+absl::StatusOr<ServerOptions> FindPreset(std::string_view name,
+                                         ServerOptions server = {});
+
+// The names, with commas between.
+std::string PresetList();
 
 }  // namespace limiter::sim
 

@@ -1,9 +1,5 @@
-limiter_test(pools_test SOURCES pools_test.cc)
-
-if(TARGET limiter_sim)
-  limiter_test(batch_test
-    SOURCES batch_test.cc ${PROJECT_SOURCE_DIR}/benchmarks/batch/jobs.cc
-    LIBRARIES limiter_sim)
-  target_compile_definitions(batch_test PRIVATE
-    LIMITER_TRACES="${PROJECT_SOURCE_DIR}/tests/traces")
-endif()
+limiter_test(batch_test
+  SOURCES batch_test.cc ${PROJECT_SOURCE_DIR}/benchmarks/batch/jobs.cc
+  LIBRARIES limiter_sim)
+target_compile_definitions(batch_test PRIVATE
+  LIMITER_TRACES="${PROJECT_SOURCE_DIR}/tests/traces")

@@ -1,9 +1,5 @@
-if(NOT TARGET limiter_bodies)
-  return()
-endif()
-
 find_package(nlohmann_json REQUIRED)
-limiter_test(reply_test SOURCES reply_test.cc
+limiter_test(bodies_test SOURCES reply_test.cc request_test.cc
              LIBRARIES limiter_bodies nlohmann_json::nlohmann_json)
-target_compile_definitions(reply_test PRIVATE
+target_compile_definitions(bodies_test PRIVATE
   LIMITER_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -1,10 +1,7 @@
-if(NOT TARGET limiter_program)
-  return()
-endif()
-
 find_package(nlohmann_json REQUIRED)
-limiter_test(explain_test SOURCES explain_test.cc LIBRARIES nlohmann_json::nlohmann_json)
-target_compile_definitions(explain_test PRIVATE
+limiter_test(cli_test SOURCES commands_test.cc LIBRARIES nlohmann_json::nlohmann_json)
+target_compile_definitions(cli_test PRIVATE
   LIMITER_PROGRAM="$<TARGET_FILE:limiter_program>"
+  LIMITER_TRACE="${PROJECT_SOURCE_DIR}/tests/traces/azure_code.csv"
   LIMITER_REPLIES="${PROJECT_SOURCE_DIR}/tests/bodies/data/replies.jsonl")
-add_dependencies(explain_test limiter_program)
+add_dependencies(cli_test limiter_program)

@@ -1,6 +1,3 @@
-if(NOT TARGET limiter_client OR NOT TARGET limiter_sandbox)
-  return()
-endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 find_program(OPENSSL openssl REQUIRED)

@@ -1,7 +1,4 @@
 option(LIMITER_FUZZ "Link the fuzzers; see scripts/fuzz" OFF)
-if(NOT TARGET limiter_bodies)
-  return()
-endif()
 
 if(NOT LIMITER_FUZZ)
   # Compiled in every build, so that they keep up with the library.

@@ -1,7 +1,3 @@
-if(NOT TARGET limiter_job)
-  return()
-endif()
-
 limiter_test(job_test SOURCES parts_test.cc run_test.cc
              LIBRARIES limiter_job limiter_sandbox)
 target_compile_definitions(job_test PRIVATE

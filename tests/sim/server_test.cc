@@ -220,14 +220,14 @@ TEST(HeadersTest, QuietServersTellNoMoreThanTheyShould) {
 
 TEST(ServerOptionsTest, ErrorsNameTheValue) {
   const std::pair<ServerOptions, const char*> faults[] = {
-      {{.limits = {.tokens_per_minute = -5}}, "not -5"},
-      {{.burst = 2h}, "not 7200"},
-      {{.neighbour = {.share = 1.5}}, "not 1.5"},
-      {{.changes = {{9s, 1}, {8s, 1}}}, "not 8"},
-      {{.changes = {{9s, NAN}}}, "not nan"}};
-  for (const auto& [options, ending] : faults) {
+      {{.limits = {.tokens_per_minute = -5}}, " is -5;"},
+      {{.burst = 2h}, " is 7200;"},
+      {{.neighbour = {.share = 1.5}}, " is 1.5;"},
+      {{.changes = {{9s, 1}, {8s, 1}}}, " is 8;"},
+      {{.changes = {{9s, NAN}}}, " is nan;"}};
+  for (const auto& [options, value] : faults) {
     const std::string message(Validate(options).message());
-    EXPECT_TRUE(message.ends_with(ending)) << message;
+    EXPECT_NE(message.find(value), std::string::npos) << message;
   }
   EXPECT_TRUE(FindPreset("OpenAI").ok());
   EXPECT_NE(FindPreset("opneai").status().ToString().find("openai, anthropic"),

@@ -1,10 +1,13 @@
-#include "limiter/cli/server_flags.h"
+#include "limiter/cli/sim_flags.h"
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "limiter/cli/command.h"
 
 namespace limiter::cli {
 
@@ -29,18 +32,12 @@ void AddServerFlags(CLI::App& command, sim::ServerOptions& server) {
   add_limit("--rpd", limits.requests_per_day, "Requests a day");
   add_limit("--tpd", limits.tokens_per_day, "Tokens a day");
 
-  const auto add_seconds = [&](const char* name, Duration& duration,
-                               const char* help) {
-    command.add_option_function<double>(
-        name, [&duration](double seconds) { duration = FromSeconds(seconds); },
-        help);
-  };
-  add_seconds("--burst", server.burst,
-              "Seconds of refill that a bucket holds; 60 if absent");
+  AddTime(command, "--burst", server.burst, "How much refill a bucket holds")
+      ->default_str("60");
   command.add_option("--neighbour", server.neighbour.share,
                      "The share that someone else on the key uses");
-  add_seconds("--neighbour-spell", server.neighbour.spell,
-              "Seconds that they are active, then idle, in turn");
+  AddTime(command, "--neighbour-spell", server.neighbour.spell,
+          "How long they are active, then idle, in turn");
   using Changes = std::vector<std::pair<double, double>>;
   command
       .add_option_function<Changes>(
@@ -53,6 +50,28 @@ void AddServerFlags(CLI::App& command, sim::ServerOptions& server) {
           "SECONDS,FACTOR: scale the limits from then on; repeatable")
       ->delimiter(',')
       ->allow_extra_args(false);
+}
+
+void AddReplyTime(CLI::App& command, Duration& fastest, Duration& slowest) {
+  const auto set = [&](const std::vector<int64_t>& times) {
+    fastest = Duration(times.front());
+    slowest = Duration(times.back());
+  };
+  command
+      .add_option_function<std::vector<int64_t>>(
+          "--reply-time", set,
+          "One time, or FASTEST,SLOWEST for a log-uniform spread")
+      ->transform(AsNanoseconds())
+      ->type_name("TIME")
+      ->delimiter(',')
+      ->expected(1, 2)
+      ->allow_extra_args(false)
+      ->default_str(absl::StrCat(ToSeconds(fastest), ",", ToSeconds(slowest)));
+}
+
+absl::StatusOr<sim::Trace> ReadTrace(const std::string& path) {
+  const absl::StatusOr<std::string> text = ReadInput(path, sim::kMaxTraceBytes);
+  return text.ok() ? sim::ParseTrace(*text) : text.status();
 }
 
 }  // namespace limiter::cli

@@ -1,4 +1,4 @@
-// `limiter explain` and `limiter retry-after`, run as a user runs them.
+// The commands that need no server, run as a user runs them.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -16,6 +16,7 @@ namespace limiter {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
@@ -70,7 +71,7 @@ TEST(ExplainTest, OnlyTheLastReplyCounts) {
               "HTTP/1.1 100 Continue\r\n\r\n"
               "HTTP/2 307\r\nretry-after: 9\r\n\r\n"
               "HTTP/2 429\r\n{\"error\":{\"code\":\"insufficient_quota\"}}"),
-      "{\"class\": \"spend_cap\", \"wait_ms\": null}\n");
+      "{\"class\":\"spend_cap\",\"wait_ms\":null}\n");
 }
 
 TEST(ExplainTest, SaysWhatItMeansWhatBindsAndWhatToDo) {
@@ -113,6 +114,94 @@ TEST(RetryAfterCommandTest, AnInvalidValueOrTimeExitsWithTwo) {
   }
   EXPECT_THAT(Limiter("retry-after 1 --now 2026-10-24T00:00:00", "", 2),
               HasSubstr("no UTC offset"));
+}
+
+TEST(EstimateCommandTest, PrintsTheTokensOfAText) {
+  const std::string text = "The ferry leaves the harbour at six each morning.";
+  const std::string count = Limiter("estimate", text);
+  EXPECT_THAT(count, ContainsRegex("^(9|1[0-2])\n$"));
+  EXPECT_EQ(Limiter("estimate /dev/stdin", text), count);
+  EXPECT_EQ(Limiter("estimate -", "\xEF\xBB\xBF" + text), count);
+  EXPECT_EQ(Limiter("estimate"), "0\n");
+}
+
+TEST(EstimateCommandTest, PrintsTheCostOfARequest) {
+  EXPECT_THAT(Limiter("estimate --request",
+                      R"({"messages":[{"role":"user","content":"Hi"}],)"
+                      R"("max_tokens":50,"n":2})"),
+              AllOf(StartsWith(R"({"input_tokens":)"),
+                    HasSubstr(R"("max_output_tokens":50,)"),
+                    HasSubstr(R"("choices":2})")));
+  EXPECT_THAT(Limiter("estimate --request --model text-embedding-3-small",
+                      R"({"input":"Hi"})"),
+              HasSubstr(R"("max_output_tokens":0,)"));
+}
+
+TEST(EstimateCommandTest, BadInputIsRefusedWithItsCause) {
+  EXPECT_THAT(Limiter("estimate", "\xFF\xFEhi", 2), HasSubstr("UTF-16"));
+  EXPECT_THAT(Limiter("estimate missing.txt", "", 2),
+              HasSubstr("cannot open missing.txt"));
+  EXPECT_THAT(Limiter("estimate --request", "{\"input\":\n  oops}", 2),
+              HasSubstr("line 2, column 3"));
+}
+
+TEST(PlanCommandTest, SaysWhatWouldFit) {
+  EXPECT_THAT(
+      Limiter("plan --attempt 2 --base 2 --factor 2 --retries 3 --budget 15"),
+      ContainsRegex("14 s.*20 s.*22 s.*does not fit the budget of 15 s.*would "
+                    "fit: 2 retries"));
+}
+
+TEST(PlanCommandTest, FindsTheLargestPolicyForABudget) {
+  EXPECT_THAT(
+      Limiter("plan --attempt 2 --ttft 800ms --factor 2 --budget 30 --json"),
+      ContainsRegex(R"("retries":3,.*"fits_budget":true)"));
+}
+
+TEST(PlanCommandTest, FlagsATotalAboveTheGatewaysTimeout) {
+  EXPECT_THAT(Limiter("plan --attempt 30 --retries 1"),
+              HasSubstr("above the gateway's timeout of 60 s"));
+}
+
+std::string Simulate(const std::string& flags, int expected_status = 0) {
+  return Limiter("simulate " + flags + " " + Quoted(LIMITER_TRACE), "",
+                 expected_status);
+}
+
+TEST(SimulateCommandTest, PlaysEveryStrategy) {
+  EXPECT_THAT(Simulate(""),
+              ContainsRegex("limiter +2000 +0 +0 .*backoff +2000.*static "
+                            "bucket +2000.*halving +2000.*CUBIC +2000"));
+}
+
+TEST(SimulateCommandTest, DrawsAPlot) {
+  EXPECT_THAT(
+      Simulate("--server bare --given 0 --minutes 3 --plot /dev/stdout"),
+      ContainsRegex("<svg .*learned limit.*429s.*</svg>"));
+}
+
+TEST(SimulateCommandTest, SetsAsideWhatNeverFits) {
+  EXPECT_THAT(Simulate("--tpm 6000 --minutes 30 --no-rivals"),
+              ContainsRegex("neither served nor lost: [1-9]"));
+}
+
+TEST(FlagsTest, ATimeIsSecondsOrHasAUnit) {
+  const std::string flags = "--minutes 2 --no-rivals --reply-time ";
+  EXPECT_EQ(Simulate(flags + "0.5,120"), Simulate(flags + "500ms,2m"));
+  EXPECT_NE(Simulate(flags + "0.5,120"), Simulate(flags + "0.5"));
+}
+
+TEST(FlagsTest, ABadValueIsNamed) {
+  EXPECT_THAT(Limiter("plan --attempt 2 --factor 0.5", "", 2),
+              HasSubstr("factor must be at least 1"));
+  EXPECT_THAT(Simulate("--neighbour 2", 2),
+              HasSubstr("share is 2; it must be from 0 to 0.99"));
+  for (const std::string time : {"nan", "inf", "-1", "1h30"}) {
+    EXPECT_THAT(
+        Limiter("run --dry-run --url http://127.0.0.1 --give-up-after=" + time,
+                "", 2),
+        HasSubstr("expected a time"));
+  }
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+limiter_benchmark(pools_benchmark SOURCES pools_benchmark.cc)

@@ -1,0 +1,1 @@
+limiter_test(pools_test SOURCES pools_test.cc)
