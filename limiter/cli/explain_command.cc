@@ -60,7 +60,7 @@ void AddExplainCommand(CLI::App& app) {
   command
       .add_option("--now", flags->now,
                   "When it arrived, in RFC 3339; used if it has no Date header")
-      ->type_name("TIME");
+      ->type_name("DATE");
   command.add_flag("--json", flags->json, "Print one line of JSON");
 }
 

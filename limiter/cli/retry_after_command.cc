@@ -58,7 +58,7 @@ void AddRetryAfterCommand(CLI::App& app) {
       .add_option(
           "--now", flags->now,
           "The time to measure from, in RFC 3339; the clock's if absent")
-      ->type_name("TIME");
+      ->type_name("DATE");
 }
 
 }  // namespace limiter::cli
