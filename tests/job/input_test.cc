@@ -1,36 +1,25 @@
-#include <chrono>
-#include <filesystem>
-#include <sstream>
+// Reading rows, and where and with which key they are sent.
+
+#include <array>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "limiter/job/backlog.h"
 #include "limiter/job/destination.h"
 #include "limiter/job/input.h"
-#include "limiter/job/json.h"
 #include "limiter/job/key.h"
-#include "limiter/job/output.h"
-#include "limiter/job/pauses.h"
-#include "limiter/job/progress.h"
-#include "limiter/job/result.h"
-#include "limiter/job/suspects.h"
 #include "limiter/job/url.h"
-#include "limiter/job/watchdog.h"
 #include "tests/job/scratch.h"
 
 namespace limiter::job {
 namespace {
 
-using namespace std::chrono_literals;
-using enum Watchdog::Calls;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
-
-constexpr Instant kStart = Instant() + 1h;
 
 Row Parse(std::string_view text) {
   return ParseRow({.number = 7, .text = text});
@@ -219,194 +208,6 @@ TEST(InputTest, ARowThatChangesDuringTheRunIsNotSent) {
     return input->Load(mark, text).status();
   });
   EXPECT_THAT(status.ToString(), HasSubstr("changed during the run"));
-}
-
-TEST(ResultTest, AnyReplyMakesOneLineOfJson) {
-  const std::pair<const char*, const char*> cases[] = {
-      {"{\r\n \"a\": \"\\n\"\n}", R"("body":{ "a": "\n"})"},
-      {"data: 1\n\n", R"("body":"data: 1\n\n")"},
-      {"\xFF\xFE", R"("body":"//4=")"},
-      {"", R"("body":"")"},
-  };
-  for (const auto& [body, stored] : cases) {
-    const std::string line = Format({.id = "1", .status = 200, .body = body});
-    EXPECT_TRUE(IsJson(line)) << line;
-    EXPECT_EQ(line.find('\n'), line.size() - 1);
-    EXPECT_THAT(line, HasSubstr(stored));
-  }
-}
-
-TEST(OutputTest, ARowTornAtAnyByteIsCutOff) {
-  const Scratch scratch;
-  const std::string row =
-      Format({.id = "\"a\"", .status = 200, .body = R"({"a":[{"b":"}"}]})"});
-  for (const std::string& before : {std::string(), Format({.id = "1"})}) {
-    for (size_t size = 0; size <= row.size(); ++size) {
-      auto output =
-          Output::Open(scratch.Write("out", before + row.substr(0, size)));
-      const absl::Status status =
-          output->Read([](const StoredResult&) { return absl::OkStatus(); });
-      ASSERT_TRUE(status.ok()) << size << status;
-      ASSERT_TRUE(output->KeepSuccesses().ok());
-      EXPECT_EQ(scratch.Read("out"),
-                size + 1 < row.size() ? before : before + row);
-    }
-  }
-}
-
-TEST(BacklogTest, AStuckLaneLeavesRoomForAnother) {
-  Backlog backlog;
-  const auto take = [&] { return backlog.Take([](size_t) { return 1000; }); };
-  for (int i = 0; i < 100; ++i) backlog.Add({.row = {.size = 4 << 20}});
-  int64_t held = 0;
-  while (const auto ticket = take()) held += ticket->row.size;
-  EXPECT_EQ(held, Backlog::kBudgetBytes / 2);
-
-  backlog.Add({.lane = 1, .row = {.size = kMaxRowBytes}});
-  const auto ticket = take();
-  ASSERT_TRUE(ticket);
-  EXPECT_EQ(ticket->lane, 1);
-}
-
-TEST(SuspectsTest, ASlowServerIsNotHeldToAFewCalls) {
-  Suspects suspects;
-  EXPECT_EQ(suspects.Allowance(0, Suspects::kSilence - 1ns),
-            Suspects::kTries - 1);
-  EXPECT_GT(suspects.Allowance(0, Suspects::kSilence), 1'000'000);
-  suspects.OnSuspect(0, {.error = RowError()});
-  EXPECT_EQ(suspects.Allowance(0, 1h), Suspects::kTries - 1);
-}
-
-Event::Attempt Reply(ReplyClass reply_class, Instant now,
-                     std::optional<Duration> wait = std::nullopt) {
-  return {.received_at = now,
-          .outcome = {.delivery = Delivery::kReplied,
-                      .signal = {.reply_class = reply_class, .wait = wait}}};
-}
-
-TEST(WatchdogTest, StopsTenMinutesAfterTheLastSuccess) {
-  Watchdog watchdog(Settings().patience, kStart);
-  EXPECT_FALSE(watchdog.Check(kStart + 9min, kWaiting));
-  watchdog.OnAttempt(Reply(ReplyClass::kOk, kStart + 9min));
-  watchdog.OnAttempt(Reply(ReplyClass::kOverloaded, kStart + 10min));
-  EXPECT_FALSE(watchdog.Check(kStart + 19min - 1ns, kWaiting));
-  EXPECT_TRUE(watchdog.Check(kStart + 19min, kWaiting));
-}
-
-TEST(WatchdogTest, AStatedWaitAndAnIdleInputDoNotCount) {
-  Watchdog watchdog(10min, kStart);
-  EXPECT_FALSE(watchdog.Check(kStart + 1h, kNone));
-  watchdog.OnAttempt(Reply(ReplyClass::kRateLimited, kStart + 1h, 30min));
-  EXPECT_FALSE(watchdog.Check(kStart + 1h + 40min - 1ns, kWaiting));
-  EXPECT_TRUE(watchdog.Check(kStart + 1h + 40min, kWaiting));
-}
-
-TEST(WatchdogTest, OnlyAServerThatWasNeverReachedIsGivenUpOnEarly) {
-  for (const bool reached : {false, true}) {
-    Watchdog watchdog(10min, kStart);
-    if (reached) watchdog.OnAttempt(Reply(ReplyClass::kOk, kStart));
-    watchdog.OnAttempt({.sent_at = kStart, .received_at = kStart});
-    EXPECT_FALSE(watchdog.Check(kStart, kWaiting));
-    const Instant later = kStart + Watchdog::kConnectGrace;
-    watchdog.OnAttempt({.sent_at = later, .received_at = later});
-    EXPECT_EQ(watchdog.Check(later, kWaiting).has_value(), !reached);
-  }
-}
-
-Event::Attempt NoReply(absl::Status error, Instant now) {
-  return {
-      .sent_at = now,
-      .received_at = now,
-      .outcome = {.delivery = Delivery::kUnknown, .error = std::move(error)}};
-}
-
-TEST(WatchdogTest, AServerThatOnlyHangsUpIsGivenUpOnEarly) {
-  const Instant later = kStart + Watchdog::kConnectGrace;
-  for (const auto& [error, stops] :
-       {std::pair(absl::UnavailableError("closed"), true),
-        {absl::DeadlineExceededError("stalled"), false}}) {
-    Watchdog watchdog(10min, kStart);
-    watchdog.OnAttempt(NoReply(error, kStart));
-    for (int count = 1; count < Watchdog::kHangUps; ++count) {
-      EXPECT_FALSE(watchdog.Check(later, kWaiting));
-      watchdog.OnAttempt(NoReply(error, later));
-    }
-    EXPECT_FALSE(watchdog.Check(later, kInFlight));
-    EXPECT_EQ(watchdog.Check(later, kWaiting).has_value(), stops);
-  }
-}
-
-TEST(WatchdogTest, OneGarbledReplyFromAWorkingServerStopsNothing) {
-  Watchdog watchdog(10min, kStart);
-  watchdog.OnAttempt(Reply(ReplyClass::kOk, kStart));
-  watchdog.OnAttempt(NoReply(absl::UnimplementedError("not HTTP"), kStart));
-  EXPECT_FALSE(watchdog.Check(kStart, kWaiting));
-}
-
-TEST(WatchdogTest, AServerThatTakesNoPostIsGivenUpOnEarly) {
-  Watchdog watchdog(10min, Instant());
-  for (const Instant now : {Instant(), Instant() + Watchdog::kConnectGrace}) {
-    Event::Attempt attempt = Reply(ReplyClass::kRetryableError, now);
-    attempt.outcome.signal.status = 501;
-    watchdog.OnAttempt(attempt);
-  }
-  EXPECT_THAT(watchdog.Check(Instant() + 6s, kWaiting).value_or(""),
-              testing::HasSubstr("HTTP 501"));
-}
-
-TEST(WatchdogTest, AnotherProcessesPauseDoesNotCountButOurOwnBackoffDoes) {
-  Watchdog watchdog(10min, Instant());
-  watchdog.OnPause(Instant() + 30min);
-  EXPECT_FALSE(watchdog.Check(Instant() + 30min, kWaiting));
-  watchdog.OnAttempt(Reply(ReplyClass::kRateLimited, Instant() + 30min));
-  watchdog.OnPause(Instant() + 1h);
-  EXPECT_TRUE(watchdog.Check(Instant() + 40min, kWaiting));
-}
-
-TEST(PausesTest, TheFileLastsAsLongAsThePause) {
-  const Scratch scratch;
-  const std::string path = scratch.Path("pause");
-  const absl::Time now = absl::FromUnixSeconds(1'800'000'000);
-  const absl::Time until = now + absl::Minutes(59);
-  Pauses first(path, "ours");
-  first.Extend("m\"", {.until = until});
-  first.Save(now);
-
-  EXPECT_FALSE(Pauses(path, "theirs").Find("m\"", now));
-  Pauses second(path, "ours");
-  EXPECT_TRUE(second.Find("m\"", until));
-  EXPECT_FALSE(second.Find("other", now));
-  second.Save(until + absl::Seconds(1));
-  EXPECT_FALSE(std::filesystem::exists(path));
-}
-
-constexpr Tally kHalfway = {.rows = 2000,
-                            .all_read = true,
-                            .succeeded = 1000,
-                            .tokens = 200'000,
-                            .tokens_per_minute_limit = 450'000,
-                            .throttles = 2};
-
-TEST(ProgressTest, ALogGetsPlainLinesNowAndThen) {
-  std::ostringstream out;
-  Progress progress(out, std::nullopt, kStart);
-  progress.Update(kHalfway, kStart + 1s);
-  progress.Update(kHalfway, kStart + 30s);
-  progress.Update(kHalfway, kStart + 31s);
-  EXPECT_EQ(out.str(),
-            "1,000/2,000 rows, 200,000/450,000 tokens/min, 2 429s, 30s left\n");
-}
-
-TEST(ProgressTest, ABarNeverWraps) {
-  for (size_t columns = 1; columns < 120; ++columns) {
-    std::ostringstream out;
-    Progress(out, columns, kStart).Update(kHalfway, kStart + 30s);
-    const std::string line = out.str().substr(std::size("\r\033[K") - 1);
-    EXPECT_LT(line.size(), columns);
-    if (columns == 80) {
-      EXPECT_THAT(line, HasSubstr("[#######-------] 1,000/"));
-    }
-  }
 }
 
 }  // namespace
