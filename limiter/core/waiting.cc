@@ -172,6 +172,7 @@ void Core::Dispatch(Turn& turn) {
     }
     Answer(urgent->id, TooLate(ruling, books.now()), turn);
   }
+  capacity_.backlog().Observe(queue_.size(), turn.now());
   if (queue_.empty()) capacity_.ramp().Release();
   SetTimer(queue_.empty() ? kNever
                           : std::min(wake, turn.books().rules().review_at));

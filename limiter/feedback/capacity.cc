@@ -150,7 +150,7 @@ Instant Capacity::OnThrottled(const Call& call, const Signal& signal,
 void Capacity::Review(const Books& books, const Amounts& next) {
   // When a learned limit goes, what it kept us from has not been proven.
   for (Mirror& mirror : headers_.mirrors())
-    changed_ |= mirror.Review(books, history_);
+    changed_ |= mirror.Review(books, history_, backlog_.haste());
   if (std::erase_if(headers_.mirrors(), std::mem_fn(&Mirror::expired)) > 0) {
     ramp_.Restart(books);
   }

@@ -10,6 +10,7 @@
 #include "limiter/bucket/books.h"
 #include "limiter/bucket/call.h"
 #include "limiter/clock.h"
+#include "limiter/feedback/crowd.h"
 #include "limiter/feedback/header_limits.h"
 #include "limiter/feedback/history.h"
 #include "limiter/feedback/ramp.h"
@@ -56,6 +57,7 @@ class Capacity {
   void UpdateRules(const Books& books, Books::Rules& rules);
 
   Ramp& ramp() { return ramp_; }
+  Backlog& backlog() { return backlog_; }
   int64_t episodes() const { return episodes_; }
   // Headers of calls sent before this are out of date.
   Instant latest_headers() const { return headers_.latest().time; }
@@ -85,6 +87,7 @@ class Capacity {
 
   History history_;
   Ramp ramp_;
+  Backlog backlog_;
   HeaderLimits headers_;
   RateFinder finder_;
   // Output that the given limits were charged for and the server may not have

@@ -17,11 +17,6 @@ constexpr Duration kCertainFor = 10min;
 // A limit on a long window could hold calls for days on one header's word.
 constexpr Duration kTrustedFor = 1h;
 
-// In a crowd only our own calls bring news. When they have brought none for
-// this long the others may have finished, so the pace starts to double.
-constexpr Duration kStaleAfter = 45s;
-constexpr double kStaleDoublingSeconds = 20;
-
 }  // namespace
 
 Mirror::Mirror(Dimension dimension, Duration window, Setting setting)
@@ -77,16 +72,28 @@ double Mirror::LevelNow(const Books& books, const History& history) const {
   return RangeNow(full, books.now(), history).least;
 }
 
-// In a crowd the level is not the server's, but what we have saved at our pace.
-bool Mirror::JoinCrowd(const Books& books) {
+bool Mirror::JoinCrowd(const Books& books, const History& history) {
   // A first impression is enough only when there is a backlog to hold back.
-  const bool may = refills_ && (neighbours_.measured() || books.rules().closed);
-  const std::optional<double> pace =
-      may ? neighbours_.PaceInCrowd(Model()) : std::nullopt;
-  if (pace && !pace_) new_level_ = 0;
-  pace_ = pace;
-  quicken_at_ = pace ? books.now() + kStaleAfter : kNever;
-  return pace.has_value();
+  if (!refills_ || !neighbours_.crowd() ||
+      !(neighbours_.measured() || books.rules().closed)) {
+    pace_.reset();
+    pace_due_ = kNever;
+    return false;
+  }
+  // What we have saved is no use unless the server still has it.
+  const double saved = pace_ ? std::min(LevelNow(books, history),
+                                        std::max(neighbours_.level(), 0.0))
+                             : 0;
+  new_level_ = Whole(saved);
+  heard_at_ = books.now();
+  SetPace(books.now());
+  return true;
+}
+
+void Mirror::SetPace(Instant now) {
+  const CrowdView view = neighbours_.View(Model(), heard_at_, now);
+  pace_ = std::min(haste_ * PaceInCrowd(view), view.refill);
+  pace_due_ = pace_ < view.refill ? now + 1s : kNever;
 }
 
 int64_t Mirror::OnReport(const Report& report, const Books& books,
@@ -103,7 +110,7 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   if (watches_neighbours()) {
     neighbours_.OnReading(reading, rounding, Model(), history);
   }
-  if (JoinCrowd(books)) return 0;
+  if (JoinCrowd(books, history)) return 0;
 
   const Range range = RangeNow(reading, books.now(), history);
   const double before = LevelNow(books, history);
@@ -134,14 +141,17 @@ bool Mirror::ClearsBy(std::optional<Duration> reset, Duration hint) const {
 
 void Mirror::OnRefused(bool new_episode, Instant now) {
   if (watches_neighbours() && new_episode) neighbours_.OnSurprise(Model());
+  // The refund would send the next call straight after it.
+  if (pace_) new_level_ = std::min<int64_t>(new_level_.value_or(0), 0);
   // Some servers' reset is only when the oldest call expires.
   if (last_made_whole_ && now - *last_made_whole_ < key_.window / 6) {
     trusts_reset_ = false;
   }
 }
 
-bool Mirror::Review(const Books& books, const History& history) {
+bool Mirror::Review(const Books& books, const History& history, double haste) {
   const Instant now = books.now();
+  haste_ = haste;
   if (now < review_at()) return false;
   if (now >= doubt_at_) {
     certain_ = false;
@@ -152,12 +162,7 @@ bool Mirror::Review(const Books& books, const History& history) {
     expired_ =
         untold || (key_.window > 1min && now >= confirmed_at_ + kTrustedFor);
   }
-  if (now >= quicken_at_) {
-    const double steps = 1 + ToSeconds(now - quicken_at_);
-    pace_ = std::min(*pace_ * std::exp2(steps / kStaleDoublingSeconds),
-                     Model().per_second);
-    quicken_at_ = pace_ < Model().per_second ? now + 1s : kNever;
-  }
+  if (now >= pace_due_) SetPace(now);
   if (now >= whole_at_) {
     const double since =
         history.BookedSince(reported_at_ - transit_, key_.dimension);
@@ -169,7 +174,7 @@ bool Mirror::Review(const Books& books, const History& history) {
 }
 
 Instant Mirror::review_at() const {
-  return std::min({doubt_at_, whole_at_, quicken_at_});
+  return std::min({doubt_at_, whole_at_, pace_due_});
 }
 
 MeterPlan Mirror::TakePlan() {

@@ -58,8 +58,9 @@ class Mirror {
   // This limit refused a call.
   void OnRefused(bool new_episode, Instant now);
 
-  // Does what is due by now. Returns whether the plan has changed.
-  bool Review(const Books& books, const History& history);
+  // Does what is due by now. Returns whether the plan has changed. `haste`
+  // multiplies the pace in a crowd.
+  bool Review(const Books& books, const History& history, double haste);
   Instant review_at() const;
   // No reply has confirmed it for so long that it is better forgotten.
   bool expired() const { return expired_; }
@@ -69,7 +70,8 @@ class Mirror {
 
  private:
   bool watches_neighbours() const { return refills_ && !shared_; }
-  bool JoinCrowd(const Books& books);
+  bool JoinCrowd(const Books& books, const History& history);
+  void SetPace(Instant now);
   BucketModel Model() const;
   Range RangeNow(const Reading& reading, Instant now,
                  const History& history) const;
@@ -86,9 +88,13 @@ class Mirror {
   bool expired_ = false;
   RefillEvidence evidence_;
   Neighbours neighbours_;
-  std::optional<double> pace_;  // Per second, while in a crowd.
-  Instant quicken_at_ = kNever;
   std::optional<int64_t> new_level_;
+
+  // In a crowd the level is not the server's, but what we have saved up.
+  std::optional<double> pace_;  // Per second.
+  double haste_ = 1;
+  Instant heard_at_;
+  Instant pace_due_ = kNever;
 
   // For a counter that is cleared at once.
   Instant reported_at_;

@@ -22,23 +22,31 @@ constexpr double kPeakSeconds = 200;
 constexpr double kShareSeconds = 50;
 constexpr double kGuardSeconds = 600;
 
+// For each call, how much is kept of the sizes of those before it.
+constexpr double kSizesKept = 0.97;
+
+// Others are there while they drain this much of the refill.
+constexpr double kCompanyPeak = 0.1;
+// A crowd has drained this much of it, and leaves us less than this.
+constexpr double kCrowdPeak = 0.6;
+constexpr double kCrowdShare = 0.45;
+// Pulling every share toward the same one evens them out.
+constexpr double kFairShare = 0.125;
+constexpr double kFairPull = 0.3;
+
 // The guard, as parts of the bucket: the most, and what one surprise adds.
 constexpr double kLargestGuard = 0.6;
 constexpr double kSurpriseGuard = 0.03;
-// Beside neighbours it is built up from a part of the refill. In a crowd that
-// grows with the size of calls, since a few large ones can empty the bucket.
-constexpr double kLeastSaving = 0.004;
-constexpr double kMostSaving = 0.12;
-
-// A crowd has drained this much of the refill, and leaves us less than this.
-constexpr double kCrowdPeak = 0.6;
-constexpr double kCrowdShare = 0.45;
-// It spends or restores the level in this many seconds. That must be longer
-// than headers take to come, or it overshoots.
-constexpr double kCrowdSeconds = 12;
-// Pulling every share a little toward the same one evens them out.
-constexpr double kFairShare = 0.1;
-constexpr double kFairPull = 0.3;
+// In company it is built up from this part of the refill.
+constexpr double kSaving = 0.004;
+// A few large calls can empty the bucket. So a crowd keeps room for this many,
+// and for this many more each second, which costs a short job little.
+constexpr double kCrowdCalls = 2.5;
+constexpr double kCrowdCallsSaved = 0.015;
+// Once company has lasted this long, a shortfall above this part of the bucket
+// is someone's large call.
+constexpr Duration kLastingCompany = 3min;
+constexpr double kLump = 0.01;
 
 double Booked(const History& history, Instant from, Instant to, Dimension d) {
   return history.BookedSince(from + 1ns, d) - history.BookedSince(to + 1ns, d);
@@ -48,7 +56,22 @@ double Booked(const History& history, Instant from, Instant to, Dimension d) {
 
 void Neighbours::OnReading(const Reading& reading, double rounding,
                            const BucketModel& bucket, const History& history) {
+  // Of calls sent together, the one that arrived last saw the most.
+  if (crowd_ && reading.own > 0 && reading.level > latest_.level &&
+      reading.sent <= latest_.sent + bucket.transit) {
+    return;
+  }
   latest_ = reading;
+  unbooked_ = Real(history.UnbookedAt(reading.sent, bucket.dimension));
+  charges_ = kSizesKept * charges_ + reading.own;
+  squares_ = kSizesKept * squares_ + reading.own * reading.own;
+  const bool was_sure = crowd_ && measured_;
+  Record(reading, rounding, bucket, history);
+  crowd_ = IsCrowd(bucket, was_sure);
+}
+
+void Neighbours::Record(const Reading& reading, double rounding,
+                        const BucketModel& bucket, const History& history) {
   const bool soon =
       readings_.empty() || reading.sent < readings_[0].sent + kBaselines[0];
   if (!measured_ && soon) {
@@ -102,24 +125,28 @@ void Neighbours::Measure(const Reading& reading, double rounding,
       std::max(ToSeconds(reading.sent - readings_.back().sent), 0.0);
   peak_ = std::max(std::min(drain, bucket.per_second),
                    peak_ * std::exp(-seconds / kPeakSeconds));
-  largest_ =
-      std::max(reading.own, largest_ * std::exp(-seconds / kGuardSeconds));
-  const double size = PaceInCrowd(bucket) ? largest_ / bucket.capacity : 0;
-  const double saving =
-      std::clamp(0.6 * (size - 0.03), kLeastSaving, kMostSaving);
-  guard_ = peak_ > 0.1 * bucket.per_second
-               ? guard_ + saving * bucket.per_second * seconds
-               : guard_ * std::exp(-seconds / kGuardSeconds);
-  guard_ = std::min(guard_, kLargestGuard * bucket.capacity);
+  if (peak_ > kCompanyPeak * bucket.per_second) {
+    company_ += FromSeconds(seconds);
+    const double calls = crowd_ ? kCrowdCallsSaved * LargeCall() : 0;
+    RaiseGuard(seconds * (kSaving * bucket.per_second + calls), bucket);
+  } else {
+    company_ = Duration::zero();
+    guard_ *= std::exp(-seconds / kGuardSeconds);
+  }
+}
+
+void Neighbours::RaiseGuard(double amount, const BucketModel& bucket) {
+  guard_ = std::min(guard_ + amount, kLargestGuard * bucket.capacity);
 }
 
 void Neighbours::OnSurprise(const BucketModel& bucket) {
-  const double calls = PaceInCrowd(bucket) ? largest_ / 2 : 0;
-  guard_ = std::min(guard_ + std::max(kSurpriseGuard * bucket.capacity, calls),
-                    kLargestGuard * bucket.capacity);
+  RaiseGuard(kSurpriseGuard * bucket.capacity, bucket);
 }
 
 void Neighbours::OnShortfall(double amount, const BucketModel& bucket) {
+  // If we kept the bucket low, whoever needs room for such calls would starve.
+  const double lump = amount - kLump * bucket.capacity;
+  if (lump > 0 && company_ > kLastingCompany) RaiseGuard(2 * lump, bucket);
   guard_ = std::max(guard_, std::min(amount, kSurpriseGuard * bucket.capacity));
 }
 
@@ -129,20 +156,30 @@ double Neighbours::RefillLeft(const BucketModel& bucket) const {
                   (1 - kCrowdPeak) * bucket.per_second);
 }
 
-std::optional<double> Neighbours::PaceInCrowd(const BucketModel& bucket) const {
+bool Neighbours::IsCrowd(const BucketModel& bucket, bool was_sure) const {
+  // The others may only be holding back, so a crowd is not soon left.
+  const double busy = was_sure ? kCompanyPeak : kCrowdPeak;
   const bool others_are_busy =
-      measured_ ? peak_ > kCrowdPeak * bucket.per_second
+      measured_ ? peak_ > busy * bucket.per_second
                 : everyones_ - ours_ > 0.02 * bucket.capacity;
-  if (!others_are_busy || everyones_ <= 0 ||
-      ours_ >= kCrowdShare * everyones_) {
-    return std::nullopt;
-  }
-  // If each takes its share of this total, the level settles at the guard.
-  const double spare = latest_.level - guard_ - 0.003 * bucket.capacity;
-  const double total = std::max(bucket.per_second + spare / kCrowdSeconds,
-                                bucket.per_second / 3);
-  const double share = std::max(ours_ / everyones_, 0.0);
-  return std::lerp(share, kFairShare, measured_ ? kFairPull : 0.5) * total;
+  return others_are_busy && everyones_ > 0 && ours_ < kCrowdShare * everyones_;
+}
+
+CrowdView Neighbours::View(const BucketModel& bucket, Instant heard_at,
+                           Instant now) const {
+  const double share = measured_ ? std::lerp(std::max(ours_ / everyones_, 0.0),
+                                             kFairShare, kFairPull)
+                                 : kFairShare;
+  const double guard = std::min(guard_ + kCrowdCalls * LargeCall(),
+                                kLargestGuard * bucket.capacity);
+  // Everyone's calls in flight have about half of their output still to make.
+  const double coming = unbooked_ / 2 / share;
+  return {.refill = bucket.per_second,
+          .share = share,
+          .spare = latest_.level - guard - coming,
+          .age = now - latest_.sent,
+          .silence = now - heard_at,
+          .company = company_};
 }
 
 }  // namespace limiter::internal
