@@ -29,7 +29,7 @@ constexpr double kShallowSeconds = 15;
 
 // A limit that has fallen is tried again this often, and so is found within
 // three minutes of its return.
-constexpr double kLongestHold = 135;
+constexpr double kLongestHold = 120;
 // A steady one is tried once in this many calls, as each try costs a refusal.
 constexpr double kCallsPerTry = 1'000;
 
@@ -157,10 +157,9 @@ void SetHold(const RateFit& fit, double old_rate, RateBelief& belief) {
     const double soon = belief.server == kShallow ? 0 : kLongestBeat;
     belief.hold = std::max(belief.Beat(), std::min(earned, soon));
   }
-  const bool has_fallen = belief.rate < 0.8 * belief.best;
-  belief.hold =
-      std::min(belief.hold,
-               std::max(kLongestHold, has_fallen ? 0 : kCallsPerTry * call));
+  belief.hold = std::min(
+      belief.hold,
+      std::max(kLongestHold, belief.HasFallen() ? 0 : kCallsPerTry * call));
 }
 
 void BelieveNext(const RateEvidence& evidence, RateBelief& belief) {

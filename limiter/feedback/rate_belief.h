@@ -29,6 +29,8 @@ struct RateBelief {
 
   // How long a few calls take at `rate`. Nothing can be learned in less.
   double Beat() const;
+  // Whether the limit is well below what it was.
+  bool HasFallen() const { return rate < 0.8 * best; }
 
   Server server = Server::kUnknown;
   Dimension dimension = Dimension::kRequests;

@@ -18,6 +18,9 @@ constexpr double kMargin = 0.99;
 // The excess over the belief starts small and doubles at most this slowly.
 constexpr double kSmallestStep = 0.02;
 constexpr double kLongestDoubling = 7;
+// A hint shows when the server will have the refused call's charge. Estimates
+// are rough, so only this part of it is counted on.
+constexpr double kTrusted = 0.85;
 // Unneeded for this long, a rate is forgotten.
 constexpr Duration kMemory = 10min;
 
@@ -67,13 +70,27 @@ void RateFinder::Cut(const Throttle& throttle, const History& history) {
   // At a window's edge, what comes free next must not be held back.
   new_level_.reset();
   if (belief_.server == Server::kAtEdge) return;
+  // Each try of a fallen limit costs a refusal. Slack keeps it to one.
+  const double slack =
+      belief_.HasFallen() ? belief_.usual_charge[belief_.dimension] / 2 : 0;
+  new_level_ = Whole(LevelAtRefusal(throttle) - slack);
+}
+
+double RateFinder::LevelAtRefusal(const Throttle& throttle) const {
+  const RefusalPoint& point = points_.back();
+  const double charge = Real(point.charge[belief_.dimension]);
+  if (belief_.server == Server::kDeep && point.hint > 0s &&
+      probe_.rate * ToSeconds(point.hint - 1s) < charge) {
+    // The hint is the time to refill what was missing, rounded up.
+    return std::max(kTrusted * charge - probe_.rate * ToSeconds(point.hint),
+                    0.0);
+  }
   // The server has no more than this call when the pause ends. Without a hint,
   // it may have nothing now.
-  const RefusalPoint& point = points_.back();
   const double level =
-      std::ceil(std::min(Real(point.charge[belief_.dimension]), Burst()) -
+      std::ceil(std::min(charge, Burst()) -
                 probe_.rate * ToSeconds(throttle.resume - throttle.now));
-  new_level_ = Whole(point.hint > 0s ? level : std::min(level, 0.0));
+  return point.hint > 0s ? level : std::min(level, 0.0);
 }
 
 // Whether it is our rate that holds calls back, rather than another limit.

@@ -41,6 +41,7 @@ class RateFinder {
 
  private:
   void Cut(const Throttle& throttle, const History& history);
+  double LevelAtRefusal(const Throttle& throttle) const;
   bool IsBusy(const Books& books, const Amounts& next,
               const History& history) const;
   MeterKey key() const;
