@@ -4,10 +4,11 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <future>
 #include <mutex>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "limiter/bodies/request.h"
 #include "limiter/client/dispatcher.h"
@@ -52,6 +53,19 @@ int DefaultConnections() {
       std::clamp<rlim_t>(limit.rlim_cur / 4 * 3, 1, kCeiling));
 }
 
+// With this many limiters, blank ones are dropped. Model names may come from a
+// program's own users, and those that do not exist must not pile up.
+constexpr size_t kManyModels = 256;
+
+// Whether nobody holds it, and a new limiter would do as well.
+bool IsBlank(const std::shared_ptr<Limiter>& limiter) {
+  if (limiter.use_count() > 1) return false;
+  const Stats stats = limiter->GetStats();
+  return stats.limits.empty() && !stats.max_in_flight && !stats.stopped &&
+         stats.paused_for == Duration::zero() &&
+         stats.waiting + stats.in_flight + stats.replies[ReplyClass::kOk] == 0;
+}
+
 }  // namespace
 
 struct Client::State {
@@ -69,8 +83,9 @@ struct Client::State {
   const ClientOptions options;
   const internal::Endpoint endpoint;
   RequestEstimator estimator;
-  std::mutex mutex;  // Guards `limiters`.
-  absl::flat_hash_map<std::string, std::shared_ptr<Limiter>> limiters;
+  std::mutex mutex;  // Guards the next two.
+  std::unordered_map<std::string, std::shared_ptr<Limiter>> limiters;
+  size_t sweep_at = kManyModels;
   internal::Dispatcher dispatcher;
 };
 
@@ -163,7 +178,12 @@ std::shared_ptr<Limiter> Client::LimiterFor(const std::string& model) {
   const ClientOptions& options = state_->options;
   if (options.limiter) return options.limiter;
   const std::lock_guard lock(state_->mutex);
-  std::shared_ptr<Limiter>& limiter = state_->limiters[model];
+  auto& limiters = state_->limiters;
+  if (limiters.size() >= state_->sweep_at) {
+    std::erase_if(limiters, [](const auto& of) { return IsBlank(of.second); });
+    state_->sweep_at = std::max(kManyModels, 2 * limiters.size());
+  }
+  std::shared_ptr<Limiter>& limiter = limiters[model];
   // Create() has checked the provider.
   if (!limiter) limiter = *Limiter::Create({.provider = *options.provider});
   return limiter;

@@ -139,7 +139,8 @@ class Client {
   // Blocks until every call's callback has returned. Not for use in one.
   void WaitUntilIdle();
 
-  // The limiter for calls to `model` that name none.
+  // The limiter for calls to `model` that name none. Among hundreds of models,
+  // one that has no limits, has served nothing and is not held may be replaced.
   std::shared_ptr<Limiter> LimiterFor(const std::string& model);
 
  private:

@@ -398,6 +398,21 @@ TEST_F(ClientTest, ThrottleOnOneModelHoldsNoOther) {
   EXPECT_GT(client().LimiterFor("m")->GetStats().paused_for, 5min);
 }
 
+TEST_F(ClientTest, ModelsThatServedNothingDoNotPileUp) {
+  Serve({Json()});
+  options_.limiter = nullptr;
+  EXPECT_TRUE(client().Post(Chat()).ok());
+  EXPECT_TRUE(client().LimiterFor("capped")->SetMaxInFlight(3).ok());
+  const std::shared_ptr<Limiter> held = client().LimiterFor("held");
+  const std::weak_ptr<Limiter> mistyped = client().LimiterFor("mistyped");
+  for (int i = 0; i < 300; ++i) client().LimiterFor(std::to_string(i));
+
+  EXPECT_TRUE(mistyped.expired());
+  EXPECT_EQ(client().LimiterFor("held"), held);
+  EXPECT_EQ(client().LimiterFor("capped")->GetStats().max_in_flight, 3);
+  EXPECT_EQ(client().LimiterFor("m")->GetStats().admitted, 1);
+}
+
 TEST_F(ClientTest, ReplyFromAnotherModelIsCountedOnce) {
   Serve({{.parts = {{.bytes = R"({"model": "cheaper"})"}}}});
   EXPECT_TRUE(client().Post(Chat()).report.last.signal.other_model);
