@@ -7,7 +7,6 @@
 #include "limiter/batch/packer.h"
 #include "limiter/bucket/books.h"
 #include "limiter/bucket/tariff.h"
-#include "limiter/core/sharing.h"
 #include "limiter/feedback/capacity.h"
 
 namespace limiter {
@@ -28,7 +27,7 @@ class Rehearsal {
     internal::Capacity(options, Duration::zero(), Instant())
         .TakePlans(books_, meters);
     books_.Configure(meters, {});
-    stats_.limits = internal::LimitStatsOf(books_);
+    stats_.limits = books_.Levels();
     stats_.max_in_flight = options.max_in_flight;
     waits_.resize(meters.size());
   }

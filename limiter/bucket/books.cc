@@ -38,6 +38,18 @@ const Meter* Books::Find(const MeterKey& key) const {
   return nullptr;
 }
 
+std::vector<LimitStats> Books::Levels() const {
+  std::vector<LimitStats> limits;
+  for (const Meter& meter : meters()) {
+    const Origin origin = meter.spec().key.origin;
+    if (origin == Origin::kLease) continue;
+    const bool learned =
+        origin == Origin::kHeaders || origin == Origin::kRefusals;
+    limits.push_back({meter.limit(), learned, meter.level()});
+  }
+  return limits;
+}
+
 void Books::Advance(Instant now) {
   if (now <= state_.now) return;
   state_.now = now;

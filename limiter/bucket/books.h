@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "limiter/bucket/amounts.h"
 #include "limiter/bucket/meter.h"
@@ -15,6 +16,7 @@
 #include "limiter/clock.h"
 #include "limiter/options.h"
 #include "limiter/refusal.h"
+#include "limiter/stats.h"
 
 namespace limiter::internal {
 
@@ -142,6 +144,8 @@ class Books {
   }
   // Null if there is none.
   const Meter* Find(const MeterKey& key) const;
+  // Of each meter that the limiter enforces by itself, leases aside.
+  std::vector<LimitStats> Levels() const;
 
   // Time never goes back: an earlier `now` does nothing.
   void Advance(Instant now);

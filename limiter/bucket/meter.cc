@@ -20,7 +20,7 @@ constexpr int64_t kDeepestDebt = 64;  // In capacities.
 MeterSpec SpecFor(const Limit& limit, Origin origin) {
   return {.key = {limit.window, limit.dimension, origin},
           .refills = limit.enforcement == Enforcement::kBucket,
-          .capacity = limit.burst.value_or(limit.amount),
+          .capacity = limit.capacity(),
           .rate = {limit.amount, limit.window}};
 }
 

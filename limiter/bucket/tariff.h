@@ -64,7 +64,6 @@ class Tariff {
                headroom * estimated_input;
   }
 
-  bool refunds() const { return refunds_; }
   double headroom() const;
 
  private:

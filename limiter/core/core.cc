@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "limiter/core/sharing.h"
 #include "limiter/core/thread_state.h"
 
 namespace limiter::internal {
@@ -123,7 +122,7 @@ Stats Core::GetStats() {
   Dispatch(turn);
   const Books::Counters& counters = turn.books().counters();
   Stats stats = stats_;
-  stats.limits = LimitStatsOf(turn.books());
+  stats.limits = turn.books().Levels();
   stats.in_flight = counters.in_flight;
   if (max_in_flight_ != Books::kUncapped) stats.max_in_flight = max_in_flight_;
   stats.waiting = static_cast<int64_t>(queue_.size());

@@ -113,18 +113,6 @@ bool Plan(const QuotaSource::Supply& supply, const Books& books,
 
 }  // namespace
 
-std::vector<LimitStats> LimitStatsOf(const Books& books) {
-  std::vector<LimitStats> limits;
-  for (const Meter& meter : books.meters()) {
-    const Origin origin = meter.spec().key.origin;
-    if (origin == Origin::kLease) continue;
-    const bool learned =
-        origin == Origin::kHeaders || origin == Origin::kRefusals;
-    limits.push_back({meter.limit(), learned, meter.level()});
-  }
-  return limits;
-}
-
 QuotaSource::Reading ReadingOf(const Signal& signal, Instant sent) {
   QuotaSource::Reading reading = {.sent = sent};
   for (const Dimension d : kDimensions) {
