@@ -24,7 +24,7 @@ struct CrowdView {
 };
 
 // Per second. If every member keeps to this, the level settles near the guard.
-inline double PaceInCrowd(const CrowdView& view) {
+inline double PaceInCrowd(const CrowdView& view, double haste = 1) {
   // Spare quota is spent over longer than news takes to come, or it overshoots.
   constexpr double kSpendSeconds = 20;
   // A lack draws refusals, so it is made up this much faster.
@@ -43,7 +43,9 @@ inline double PaceInCrowd(const CrowdView& view) {
   const double patience = std::min(ToSeconds(view.company) / 10, kMostPatience);
   const double overdue = std::max(ToSeconds(view.silence) - patience, 0.0);
   const double hope = std::exp2(overdue / kDoublingSeconds);
-  return view.refill * std::min(view.share * use * hope, 1.0);
+  // A day's bucket holds far more than its refill could spend.
+  const double most = std::max(view.share * (1 + spare), 1.0);
+  return view.refill * std::min(view.share * use * hope * haste, most);
 }
 
 // Notices a queue that is down to its last calls. A crowd's members tend to

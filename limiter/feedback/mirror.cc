@@ -92,7 +92,7 @@ bool Mirror::JoinCrowd(const Books& books, const History& history) {
 
 void Mirror::SetPace(Instant now) {
   const CrowdView view = neighbours_.View(Model(), heard_at_, now);
-  pace_ = std::min(haste_ * PaceInCrowd(view), view.refill);
+  pace_ = PaceInCrowd(view, haste_);
   pace_due_ = pace_ < view.refill ? now + 1s : kNever;
 }
 

@@ -26,7 +26,7 @@ constexpr double kGuardSeconds = 600;
 constexpr double kSizesKept = 0.97;
 
 // Others are there while they drain this much of the refill.
-constexpr double kCompanyPeak = 0.1;
+constexpr double kCompanyPeak = 0.03;
 // A crowd has drained this much of it, and leaves us less than this.
 constexpr double kCrowdPeak = 0.6;
 constexpr double kCrowdShare = 0.45;
@@ -37,16 +37,18 @@ constexpr double kFairPull = 0.3;
 // The guard, as parts of the bucket: the most, and what one surprise adds.
 constexpr double kLargestGuard = 0.6;
 constexpr double kSurpriseGuard = 0.03;
-// In company it is built up from this part of the refill.
+// In company it is built up from this part of the refill. A crowd saves less:
+// the smallest guard gets the quota, and must not be a dominant user's.
 constexpr double kSaving = 0.004;
+constexpr double kCrowdSaving = 0.002;
 // A few large calls can empty the bucket. So a crowd keeps room for this many,
-// and for this many more each second, which costs a short job little.
+// and each second saves this much of what one exceeds a small part of it by.
 constexpr double kCrowdCalls = 2.5;
-constexpr double kCrowdCallsSaved = 0.015;
-// Once company has lasted this long, a shortfall above this part of the bucket
-// is someone's large call.
+constexpr double kLargeCallSaving = 0.03;
+constexpr double kSmallCall = 0.015;
+// Once company has lasted this long, a shortfall above that small part is taken
+// for someone's large call.
 constexpr Duration kLastingCompany = 3min;
-constexpr double kLump = 0.01;
 
 double Booked(const History& history, Instant from, Instant to, Dimension d) {
   return history.BookedSince(from + 1ns, d) - history.BookedSince(to + 1ns, d);
@@ -65,9 +67,8 @@ void Neighbours::OnReading(const Reading& reading, double rounding,
   unbooked_ = Real(history.UnbookedAt(reading.sent, bucket.dimension));
   charges_ = kSizesKept * charges_ + reading.own;
   squares_ = kSizesKept * squares_ + reading.own * reading.own;
-  const bool was_sure = crowd_ && measured_;
   Record(reading, rounding, bucket, history);
-  crowd_ = IsCrowd(bucket, was_sure);
+  crowd_ = IsCrowd(bucket);
 }
 
 void Neighbours::Record(const Reading& reading, double rounding,
@@ -127,8 +128,12 @@ void Neighbours::Measure(const Reading& reading, double rounding,
                    peak_ * std::exp(-seconds / kPeakSeconds));
   if (peak_ > kCompanyPeak * bucket.per_second) {
     company_ += FromSeconds(seconds);
-    const double calls = crowd_ ? kCrowdCallsSaved * LargeCall() : 0;
-    RaiseGuard(seconds * (kSaving * bucket.per_second + calls), bucket);
+    const double excess =
+        std::max(LargeCall() - kSmallCall * bucket.capacity, 0.0);
+    const double saving =
+        crowd_ ? kCrowdSaving * bucket.per_second + kLargeCallSaving * excess
+               : kSaving * bucket.per_second;
+    RaiseGuard(seconds * saving, bucket);
   } else {
     company_ = Duration::zero();
     guard_ *= std::exp(-seconds / kGuardSeconds);
@@ -145,7 +150,7 @@ void Neighbours::OnSurprise(const BucketModel& bucket) {
 
 void Neighbours::OnShortfall(double amount, const BucketModel& bucket) {
   // If we kept the bucket low, whoever needs room for such calls would starve.
-  const double lump = amount - kLump * bucket.capacity;
+  const double lump = amount - kSmallCall * bucket.capacity;
   if (lump > 0 && company_ > kLastingCompany) RaiseGuard(2 * lump, bucket);
   guard_ = std::max(guard_, std::min(amount, kSurpriseGuard * bucket.capacity));
 }
@@ -156,11 +161,9 @@ double Neighbours::RefillLeft(const BucketModel& bucket) const {
                   (1 - kCrowdPeak) * bucket.per_second);
 }
 
-bool Neighbours::IsCrowd(const BucketModel& bucket, bool was_sure) const {
-  // The others may only be holding back, so a crowd is not soon left.
-  const double busy = was_sure ? kCompanyPeak : kCrowdPeak;
+bool Neighbours::IsCrowd(const BucketModel& bucket) const {
   const bool others_are_busy =
-      measured_ ? peak_ > busy * bucket.per_second
+      measured_ ? peak_ > kCrowdPeak * bucket.per_second
                 : everyones_ - ours_ > 0.02 * bucket.capacity;
   return others_are_busy && everyones_ > 0 && ours_ < kCrowdShare * everyones_;
 }

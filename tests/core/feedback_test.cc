@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "limiter/feedback/crowd.h"
 #include "limiter/feedback/replay.h"
 #include "tests/core/rig.h"
 
@@ -330,6 +331,51 @@ TEST(HeadersTest, ARefusalsWaitOutranksACounterThatSaysZero) {
     rig.At(6s);
     EXPECT_EQ(rig->GetStats().waiting, 0);
   }
+}
+
+TEST(CrowdTest, AnEarlierArrivalsHeaderDoesNotHideTheCrowd) {
+  Rig rig(Refilling());
+  Permit first = rig.Take(1'000);
+  Permit second = rig.Take(1'000);
+  rig.Ask(60'000);  // A backlog.
+  rig.At(1s);
+  second.Report(Tokens({.limit = 60'000, .remaining = 44'000}));
+  EXPECT_EQ(rig.Available(), 0);
+  first.Report(Tokens({.limit = 60'000, .remaining = 59'000}));
+  EXPECT_EQ(rig.Available(), 0);
+}
+
+TEST(CrowdTest, ThePaceFollowsTheSpareQuotaWithinBounds) {
+  const auto pace = [](double spare, Duration silence = 0s) {
+    return internal::PaceInCrowd({.refill = 800,
+                                  .share = 0.125,
+                                  .spare = spare,
+                                  .silence = silence,
+                                  .company = 5min});
+  };
+  EXPECT_EQ(pace(0), 100);
+  EXPECT_GT(pace(1'000), 100);
+  EXPECT_LT(pace(-1'000), 100);
+  EXPECT_EQ(pace(48'000), 800);
+  // With a day's quota to spare, its share of that is spent in 20 s.
+  EXPECT_EQ(pace(80'000'000), 100 + 500'000);
+  EXPECT_EQ(pace(-1e18), 12.5);
+  EXPECT_EQ(pace(0, 30s), 100);
+  EXPECT_EQ(pace(0, 50s), 200);
+  EXPECT_EQ(pace(-1e18, 24h), 800);
+}
+
+TEST(CrowdTest, OnlyAQueueThatIsRunningOutHurries) {
+  const auto haste = [](size_t usual, size_t now) {
+    internal::Backlog backlog;
+    backlog.Observe(usual, Instant());
+    backlog.Observe(now, Instant(1h));
+    return backlog.haste();
+  };
+  EXPECT_DOUBLE_EQ(haste(1, 1), 1);
+  EXPECT_DOUBLE_EQ(haste(4, 2), 2);
+  EXPECT_DOUBLE_EQ(haste(1'000, 10), 1);
+  EXPECT_DOUBLE_EQ(haste(1'000, 1), 4);
 }
 
 TEST(RampTest, NeverMakesACallThatFitsMissItsDeadline) {

@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <initializer_list>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -50,6 +51,25 @@ void ExpectTargetsMet(std::initializer_list<std::string> names,
   }
 }
 
+struct Cell {
+  std::string name;
+  std::string trace;
+  Duration job = kShortJob;
+  std::optional<int> clients = std::nullopt;
+  int seeds = kSeeds;
+};
+
+// The median score.
+Score Play(const Cell& cell) {
+  std::vector<Case> cases = Cases(cell.job);
+  std::erase_if(cases, [&](const Case& c) { return c.name != cell.name; });
+  Case& c = cases.at(0);
+  c.scenario.clients = cell.clients.value_or(c.scenario.clients);
+  const Contest contest =
+      Hold(c, Load(cell.trace), cell.seeds, Entrants::kLimiter).value();
+  return contest.limiter.front().summary.median;
+}
+
 TEST(CapacityTest, HeadersLeadToTheWholeQuotaWithNoRefusals) {
   ExpectTargetsMet({"headers/openai", "headers/anthropic", "headers/bedrock"});
 }
@@ -78,7 +98,42 @@ TEST(CapacityTest, RateFollowsALimitDownAndBackUp) {
 
 TEST(CapacityTest, SeparateLimitersShareOneKeyFairly) {
   ExpectTargetsMet({"eight/openai", "eight/anthropic", "eight/bedrock"},
-                   {"azure_conv"});
+                   {"azure_conv", "azure_code"});
+}
+
+TEST(CapacityTest, SeparateLimitersLeaveRoomForLongPrompts) {
+  const Score short_job = Play({"eight/openai", "mooncake_long"});
+  EXPECT_LE(short_job.refusal_rate, 5);
+  EXPECT_GE(short_job.least_share, 0.5);
+  const Score long_job =
+      Play({.name = "eight/openai", .trace = "mooncake_long", .job = kLongJob});
+  EXPECT_LE(long_job.refusal_rate, 5);
+  EXPECT_LE(long_job.time, 1.06);
+}
+
+TEST(CapacityTest, SeparateLimitersAllowForOutputThatIsStillToCome) {
+  const Score score = Play({"eight/anthropic-apart", "azure_conv"});
+  EXPECT_LE(score.refusal_rate, 5);
+  EXPECT_GE(score.least_share, 0.5);
+}
+
+TEST(CapacityTest, TheLimiterThatCameFirstDoesNotKeepTheKey) {
+  for (const char* trace : {"azure_code", "mooncake_long"}) {
+    const Score score = Play({.name = "eight/openai",
+                              .trace = trace,
+                              .job = kLongJob,
+                              .clients = 3,
+                              .seeds = 5});
+    EXPECT_GE(score.least_share, 0.5) << trace;
+  }
+}
+
+TEST(CapacityTest, EachTryOfAFallenLimitCostsAboutOneRefusal) {
+  const Score score = Play({.name = "halved/retry-after",
+                            .trace = "mooncake_long",
+                            .job = kLongJob});
+  EXPECT_LE(score.refusal_rate, 8);
+  EXPECT_LE(score.recovery, 180);
 }
 
 }  // namespace
