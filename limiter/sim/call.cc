@@ -56,12 +56,18 @@ void QuotaUse::Add(const Call& call) {
   }
 }
 
+double QuotaUse::SecondsToGrant(const Use& use) {
+  const auto& [quota, used] = use;
+  return used * ToSeconds(quota.window) / static_cast<double>(quota.amount);
+}
+
+const Quota& QuotaUse::binding() const {
+  return std::ranges::max_element(used_, {}, SecondsToGrant)->first;
+}
+
 Duration QuotaUse::tightest() const {
   double seconds = 0;
-  for (const auto& [quota, used] : used_) {
-    seconds = std::max(seconds, used * ToSeconds(quota.window) /
-                                    static_cast<double>(quota.amount));
-  }
+  for (const Use& use : used_) seconds = std::max(seconds, SecondsToGrant(use));
   return FromSeconds(seconds);
 }
 

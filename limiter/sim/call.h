@@ -36,15 +36,20 @@ class QuotaUse {
   explicit QuotaUse(const ServerOptions& server);
 
   void Add(const Call& call);
-  // How long the tightest limit takes to grant it all, at its stated rate.
+  // The limit that takes longest to grant it all, at its stated rate, and how
+  // long that is. The first requires that the server has a limit.
+  const Quota& binding() const;
   Duration tightest() const;
   // Its share of what the tightest limit offered in the first `elapsed`: what
   // it held at the start, and its rate from then on.
   double ShareOfOffer(Duration elapsed) const;
 
  private:
+  using Use = std::pair<Quota, double>;
+  static double SecondsToGrant(const Use& use);
+
   const ServerOptions& server_;
-  std::vector<std::pair<Quota, double>> used_;
+  std::vector<Use> used_;
 };
 
 }  // namespace limiter::sim

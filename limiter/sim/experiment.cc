@@ -1,10 +1,9 @@
 #include "limiter/sim/experiment.h"
 
-#include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "limiter/sim/call.h"
 #include "limiter/sim/random.h"
 
 namespace limiter::sim {
@@ -31,14 +30,11 @@ absl::StatusOr<Experiment> Prepare(Scenario scenario, const Trace& trace,
         "a request finds no room on the server for two days; raise the limits "
         "or lower the neighbour's share");
   }
-  return Experiment{std::move(scenario), seed, *std::move(workload), earliest};
-}
-
-Quota MainQuota(const Experiment& experiment) {
-  const std::vector<Quota> quotas = List(experiment.scenario.server.limits);
-  const auto on_tokens = std::ranges::find_if(
-      quotas, [](const Quota& quota) { return quota.unit != Unit::kRequests; });
-  return on_tokens != quotas.end() ? *on_tokens : quotas.front();
+  QuotaUse use(scenario.server);
+  for (const Request& request : *workload) use.Add(request.call);
+  const Quota binding = use.binding();
+  return Experiment{std::move(scenario), seed, *std::move(workload), earliest,
+                    binding};
 }
 
 }  // namespace limiter::sim

@@ -26,6 +26,8 @@ struct Experiment {
   uint64_t seed = 0;
   Workload workload = {};
   Duration earliest = Duration::zero();  // See EarliestFinish().
+  // The limit that the workload strains most, which plots and rates are in.
+  Quota binding = {};
 };
 
 // `seed` decides everything that is random, the server's phase included. Fails
@@ -33,10 +35,6 @@ struct Experiment {
 // cannot be finished.
 absl::StatusOr<Experiment> Prepare(Scenario scenario, const Trace& trace,
                                    uint64_t seed);
-
-// The limit that plots and rates are in: the server's first on tokens of any
-// kind, or else the one on requests.
-Quota MainQuota(const Experiment& experiment);
 
 }  // namespace limiter::sim
 

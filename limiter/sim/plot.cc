@@ -197,8 +197,8 @@ void DrawRates(const Experiment& experiment, const Record& record,
   const double highest = std::clamp(std::max(Highest(sent), Highest(believed)),
                                     1.1 * Highest(truth), 2 * Highest(truth));
   canvas.Panel(
-      absl::StrCat("Rate in ", Name(MainQuota(experiment).unit), " a minute"),
-      96, 260, highest);
+      absl::StrCat("Rate in ", Name(experiment.binding.unit), " a minute"), 96,
+      260, highest);
   canvas.Line(believed, "learned limit", kOrange, "stroke-width='3'");
   canvas.Line(sent, absl::StrCat("sent, ", ToSeconds(smoothing), " s mean"),
               kBlue, "stroke-width='1.6'");

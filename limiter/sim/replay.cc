@@ -191,7 +191,7 @@ class World {
   void Sample() {
     record_.samples.push_back(
         {Elapsed(), static_cast<int64_t>(ready_ - ended_ - flights_.size()),
-         seats_.front()->client->LimitOn(MainQuota(experiment_).unit)});
+         seats_.front()->client->LimitOn(experiment_.binding.unit)});
     clock_->Schedule(After(clock_->Now(), watch_.sample_every),
                      [this] { Sample(); });
   }

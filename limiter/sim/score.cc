@@ -91,7 +91,7 @@ Summary Summarize(const std::vector<Score>& scores) {
 RateCurve::RateCurve(const Experiment& experiment, const Record& record,
                      Of calls)
     : points_(1) {
-  const Unit unit = MainQuota(experiment).unit;
+  const Unit unit = experiment.binding.unit;
   for (const Record::Arrival& arrival : record.arrivals) {
     if (calls == Of::kAccepted && arrival.status != 200) continue;
     const Request& request = experiment.workload[arrival.request];
@@ -126,7 +126,7 @@ double TrueLimit(const Experiment& experiment, Duration time) {
   for (const LimitChange& change : experiment.scenario.server.changes) {
     if (change.after <= time) factor = change.factor;
   }
-  const Quota quota = MainQuota(experiment);
+  const Quota quota = experiment.binding;
   return factor * static_cast<double>(quota.amount) * 60 /
          ToSeconds(quota.window);
 }

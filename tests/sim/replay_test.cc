@@ -201,6 +201,17 @@ TEST(VerdictTest, EveryPartOfATargetCanBeMissed) {
             Words({"lost", "429s", "time", "recovery", "share", "rival"}));
 }
 
+TEST(PlotTest, ShowsTheLimitThatBinds) {
+  for (const auto& [requests, title] :
+       {std::pair(59, "Rate in requests"), std::pair(61, "Rate in tokens")}) {
+    Scenario scenario = Uniform("bare").scenario;
+    scenario.server.limits.requests_per_minute = requests;
+    const Experiment experiment = *Prepare(scenario, {{0s, 1000, 0}}, 1);
+    const std::string svg = Plot(experiment, Evenly(experiment, 1s), "", "");
+    EXPECT_NE(svg.find(title), std::string::npos) << title;
+  }
+}
+
 TEST(PlotTest, CaptionsStayTextAndRefusalsAreCounted) {
   const Experiment experiment = Uniform("bare");
   const Record record = {.arrivals = {3, {.status = 429}}};
