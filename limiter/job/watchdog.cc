@@ -36,17 +36,20 @@ void Watchdog::OnNoAnswer(const Event::Attempt& attempt) {
   const std::string error(outcome.error.message());
   first_attempt_ = first_attempt_.value_or(attempt.sent_at);
   if (absl::IsUnimplemented(outcome.error)) {
-    unreachable_ = error;
+    hopeless_ = "cannot reach the server (" + error + ")";
   } else if (outcome.delivery == Delivery::kUnknown) {
+    reached_ = true;
     // A stall does not count, since it may be a slow reply.
     if (absl::IsUnavailable(outcome.error) && ++hang_ups_ >= kHangUps &&
         attempt.sent_at - *first_attempt_ >= kConnectGrace) {
-      hangs_up_ = error;
+      hopeless_ = "the server has hung up on every call (" + error + ")";
     }
   } else if (attempt.received_at - *first_attempt_ >= kConnectGrace) {
-    unreachable_ = outcome.signal.status == kNotImplemented
-                       ? "what listens there answers HTTP 501"
-                       : error;
+    if (outcome.signal.status == kNotImplemented) {
+      unreachable_ = "what listens there answers HTTP 501";
+    } else if (!reached_) {
+      unreachable_ = error;
+    }
   }
 }
 
@@ -61,10 +64,9 @@ std::optional<std::string> Watchdog::Check(Instant now, Calls calls) {
   if (!answered_ && unreachable_) {
     return "cannot reach the server (" + *unreachable_ + "); check --url";
   }
-  // A call in flight may be one that a slow server has not dropped.
-  if (!answered_ && hangs_up_ && calls != Calls::kInFlight) {
-    return "the server has hung up on every call (" + *hangs_up_ +
-           "); check --url";
+  // A call in flight may be one that a slow server will answer properly.
+  if (!answered_ && hopeless_ && calls != Calls::kInFlight) {
+    return *hopeless_ + "; check --url";
   }
   if (fruitless_ >= patience_) {
     return "no call has succeeded for " + Roughly(patience_);

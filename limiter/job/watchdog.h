@@ -47,11 +47,12 @@ class Watchdog {
 
   // The rest matter only until the server has answered.
   bool answered_ = false;
+  bool reached_ = false;  // It has taken a request, so may be restarting.
   std::optional<Instant> first_attempt_;
   int hang_ups_ = 0;
   // Why it seems that it never will, once that is so.
   std::optional<std::string> unreachable_;
-  std::optional<std::string> hangs_up_;
+  std::optional<std::string> hopeless_;  // Unless a call in flight succeeds.
 };
 
 }  // namespace limiter::job

@@ -108,6 +108,25 @@ TEST(WatchdogTest, OneGarbledReplyFromAWorkingServerStopsNothing) {
   EXPECT_FALSE(watchdog.Check(kStart, kWaiting));
 }
 
+TEST(WatchdogTest, AGarbledFirstReplyWaitsForTheCallsInFlight) {
+  for (const bool answers : {false, true}) {
+    Watchdog watchdog(10min, kStart);
+    watchdog.OnAttempt(NoReply(absl::UnimplementedError("not HTTP"), kStart));
+    EXPECT_FALSE(watchdog.Check(kStart, kInFlight));
+    if (answers) watchdog.OnAttempt(Reply(ReplyClass::kOk, kStart + 2s));
+    EXPECT_EQ(watchdog.Check(kStart + 2s, kWaiting).has_value(), !answers);
+  }
+}
+
+TEST(WatchdogTest, AServerMayRestartBeforeItsFirstReply) {
+  Watchdog watchdog(10min, kStart);
+  Event::Attempt dropped = NoReply(absl::UnavailableError("closed"), kStart);
+  dropped.received_at = kStart + 20s;
+  watchdog.OnAttempt(dropped);
+  watchdog.OnAttempt({.sent_at = kStart + 22s, .received_at = kStart + 22s});
+  EXPECT_FALSE(watchdog.Check(kStart + 22s, kWaiting));
+}
+
 TEST(WatchdogTest, AServerThatTakesNoPostIsGivenUpOnEarly) {
   Watchdog watchdog(10min, Instant());
   for (const Instant now : {Instant(), Instant() + Watchdog::kConnectGrace}) {
