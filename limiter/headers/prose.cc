@@ -117,6 +117,28 @@ std::optional<int64_t> AmountAfter(std::string_view message,
   return amount;
 }
 
+std::optional<StatedWait> WaitReadBy(
+    std::optional<Duration> (*take)(std::string_view&),
+    std::string_view message) {
+  std::optional<StatedWait> wait;
+  AfterEach(
+      message,
+      "again in|again after|retry in|retry after|retry delay|available in|wait",
+      [&](std::string_view text) {
+        for (const std::string_view hedge :
+             {"about ", "approximately ", "around ", "for ", "at least ",
+              "~"}) {
+          Take(text, hedge);
+        }
+        std::string_view rest = text;
+        if (const std::optional<Duration> duration = take(rest)) {
+          wait = {text.substr(0, text.size() - rest.size()), *duration};
+        }
+        return wait.has_value();
+      });
+  return wait;
+}
+
 }  // namespace
 
 std::string_view TakeStatement(std::string_view& message) {
@@ -151,24 +173,9 @@ std::string QuotedCodes(std::string_view message) {
 }
 
 std::optional<StatedWait> FindWait(std::string_view message) {
-  std::optional<StatedWait> wait;
-  AfterEach(
-      message,
-      "again in|again after|retry in|retry after|retry delay|available in|wait",
-      [&](std::string_view text) {
-        for (const std::string_view hedge :
-             {"about ", "approximately ", "around ", "for ", "at least ",
-              "~"}) {
-          Take(text, hedge);
-        }
-        std::string_view rest = text;
-        std::optional<Duration> duration = TakeDuration(rest);
-        if (!duration) duration = TakeDurationInWords(rest);
-        if (duration)
-          wait = {text.substr(0, text.size() - rest.size()), *duration};
-        return wait.has_value();
-      });
-  return wait;
+  // Digits come from the server's count; "wait a second" may be mere manners.
+  const std::optional<StatedWait> exact = WaitReadBy(TakeDuration, message);
+  return exact ? exact : WaitReadBy(TakeDurationInWords, message);
 }
 
 std::optional<Duration> NamedWindow(const ErrorReport& error) {

@@ -216,8 +216,12 @@ std::optional<Duration> TakeDurationInWords(std::string_view& text) {
   const auto* const count = std::ranges::find_if(
       kCounts, [&](const auto& known) { return Is(word, known.first); });
   if (count == std::end(kCounts) || !Take(rest, " ")) return std::nullopt;
+  const size_t before = rest.size();
   const std::optional<Duration> unit = TakeUnit(rest);
-  if (!unit) return std::nullopt;
+  // Not "an H100", "a D-series" or "a day-one preview".
+  const bool is_symbol = before - rest.size() < 3;
+  const bool runs_on = rest.size() > 1 && rest[0] == '-' && IsLetter(rest[1]);
+  if (!unit || is_symbol || runs_on) return std::nullopt;
   text = rest;
   return count->second * *unit / parts;
 }
