@@ -110,6 +110,8 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   if (watches_neighbours()) {
     neighbours_.OnReading(reading, rounding, Model(), history);
   }
+  // What was saved up in a crowd is no count of the server's level.
+  const bool counted = !pace_ && books.Find(key_) != nullptr;
   if (JoinCrowd(books, history)) return 0;
 
   const Range range = RangeNow(reading, books.now(), history);
@@ -121,7 +123,7 @@ int64_t Mirror::OnReport(const Report& report, const Books& books,
   const bool too_high = level > range.most + slack + (refills_ ? 1 : 0);
   // Zero may hide a debt, so it cannot show that ours is too low.
   const bool too_low = level < range.least - slack && report.remaining > 0;
-  if (too_high && watches_neighbours() && books.Find(key_) != nullptr) {
+  if (too_high && watches_neighbours() && counted) {
     neighbours_.OnShortfall(level - range.most, Model());
   }
   if (too_high || too_low) level = range.least - slack;

@@ -1,7 +1,9 @@
 // What replies do to the limiter: pauses, cuts, headers and the breaker.
 
 #include <algorithm>
+#include <array>
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -376,6 +378,54 @@ TEST(CrowdTest, OnlyAQueueThatIsRunningOutHurries) {
   EXPECT_DOUBLE_EQ(haste(4, 2), 2);
   EXPECT_DOUBLE_EQ(haste(1'000, 10), 1);
   EXPECT_DOUBLE_EQ(haste(1'000, 1), 4);
+}
+
+// A bucket of tokens that separate limiters draw on. It answers at once.
+class SharedKey {
+ public:
+  SharedKey(int64_t limit, Duration window, double level)
+      : limit_(limit), window_(window), level_(level) {}
+
+  // Returns whether the call was accepted.
+  bool Serve(Permit& permit, int64_t tokens, Duration now) {
+    const auto limit = static_cast<double>(limit_);
+    const Duration elapsed = now - std::exchange(served_at_, now);
+    level_ = std::min(level_ + limit * ToSeconds(elapsed) / ToSeconds(window_),
+                      limit);
+    const bool fits = level_ >= static_cast<double>(tokens);
+    if (fits) level_ -= static_cast<double>(tokens);
+    Signal signal = Tokens({.limit = limit_,
+                            .remaining = static_cast<int64_t>(level_),
+                            .window = window_});
+    if (!fits) signal.reply_class = kRateLimited;
+    permit.Report(signal);
+    permit.Settle({.input_tokens = tokens});
+    return fits;
+  }
+
+ private:
+  const int64_t limit_;
+  const Duration window_;
+  double level_;
+  Duration served_at_ = 0s;
+};
+
+TEST(CrowdTest, WhatWasSavedInACrowdIsNotTakenForAShortfall) {
+  const Options options = Refilling({});
+  for (int seed = 1; seed <= 20; ++seed) {
+    std::mt19937 random(seed);
+    // The calls outrun the refill, but leave well over a million.
+    SharedKey key(5'000'000, 24h, 1'500'000);
+    std::array rigs = {Rig(options), Rig(options), Rig(options)};
+    int refused = 0;
+    for (Duration now = 0s; now < 2h; now += random() % 34 * 1s) {
+      Rig& rig = rigs[random() % rigs.size()];
+      rig.At(now);
+      Admission call = rig.Try(1'500);
+      refused += call.ok() && key.Serve(*call, 1'500, now) ? 0 : 1;
+    }
+    EXPECT_LE(refused, 10) << "seed " << seed;
+  }
 }
 
 TEST(RampTest, NeverMakesACallThatFitsMissItsDeadline) {
