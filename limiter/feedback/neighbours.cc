@@ -21,6 +21,7 @@ constexpr double kEstimateError = 0.03;
 constexpr double kPeakSeconds = 200;
 constexpr double kShareSeconds = 50;
 constexpr double kGuardSeconds = 600;
+constexpr double kOutbidSeconds = 120;
 
 // For each call, how much is kept of the sizes of those before it.
 constexpr double kSizesKept = 0.97;
@@ -49,6 +50,11 @@ constexpr double kSmallCall = 0.015;
 // Once company has lasted this long, a shortfall above that small part is taken
 // for someone's large call.
 constexpr Duration kLastingCompany = 3min;
+// A member that is left less than this share lowers its guard. So that a large
+// crowd does not empty the bucket, it keeps a part of that and some calls.
+constexpr double kOutbidShare = 0.1;
+constexpr double kAmpleGuard = 0.1;
+constexpr double kAmpleCalls = 8;
 
 double Booked(const History& history, Instant from, Instant to, Dimension d) {
   return history.BookedSince(from + 1ns, d) - history.BookedSince(to + 1ns, d);
@@ -126,18 +132,31 @@ void Neighbours::Measure(const Reading& reading, double rounding,
       std::max(ToSeconds(reading.sent - readings_.back().sent), 0.0);
   peak_ = std::max(std::min(drain, bucket.per_second),
                    peak_ * std::exp(-seconds / kPeakSeconds));
-  if (peak_ > kCompanyPeak * bucket.per_second) {
-    company_ += FromSeconds(seconds);
-    const double excess =
-        std::max(LargeCall() - kSmallCall * bucket.capacity, 0.0);
-    const double saving =
-        crowd_ ? kCrowdSaving * bucket.per_second + kLargeCallSaving * excess
-               : kSaving * bucket.per_second;
-    RaiseGuard(seconds * saving, bucket);
-  } else {
+  if (peak_ <= kCompanyPeak * bucket.per_second) {
     company_ = Duration::zero();
     guard_ *= std::exp(-seconds / kGuardSeconds);
+    return;
   }
+  company_ += FromSeconds(seconds);
+  if (IsOutbid(bucket)) {
+    guard_ *= std::exp(-seconds / kOutbidSeconds);
+    return;
+  }
+  const double excess =
+      std::max(LargeCall() - kSmallCall * bucket.capacity, 0.0);
+  const double saving =
+      crowd_ ? kCrowdSaving * bucket.per_second + kLargeCallSaving * excess
+             : kSaving * bucket.per_second;
+  RaiseGuard(seconds * saving, bucket);
+}
+
+// Whether someone with a smaller guard takes all that we leave. Holding back
+// then raises no level, and makes us too small for them to notice.
+bool Neighbours::IsOutbid(const BucketModel& bucket) const {
+  const double ample =
+      kAmpleGuard * bucket.capacity + kAmpleCalls * LargeCall();
+  return crowd_ && ours_ < kOutbidShare * everyones_ &&
+         guard_ > std::max(latest_.level, ample);
 }
 
 void Neighbours::RaiseGuard(double amount, const BucketModel& bucket) {

@@ -51,6 +51,7 @@ class Neighbours {
               const BucketModel& bucket, const History& history);
   void RaiseGuard(double amount, const BucketModel& bucket);
   bool IsCrowd(const BucketModel& bucket) const;
+  bool IsOutbid(const BucketModel& bucket) const;
   // The size of the call that an average token of ours is in.
   double LargeCall() const { return squares_ / std::max(charges_, 1.0); }
   void Measure(const Reading& reading, double rounding,

@@ -428,6 +428,31 @@ TEST(CrowdTest, WhatWasSavedInACrowdIsNotTakenForAShortfall) {
   }
 }
 
+TEST(CrowdTest, NeitherOfTwoBusyLimitersIsStarved) {
+  constexpr int64_t kCall = 200;
+  constexpr int kCallsInPeriod = 3'000;
+  SharedKey key(60'000, 1min, 60'000);
+  Options options = {.tokens_per_minute = 60'000};
+  options.provider.enforcement = Enforcement::kBucket;
+  std::array rigs = {Rig(options), Rig(options)};
+  std::array calls = {&rigs[0].Ask(kCall), &rigs[1].Ask(kCall)};
+  Duration now = 0s;
+  for (Duration end = 10min; end <= 2h; end += 10min) {
+    std::array served = {0, 0};
+    for (; now < end; now += 100ms) {
+      // The second starts late.
+      for (size_t i = 0; i < (now < 20s ? 1 : 2); ++i) {
+        rigs[i].At(now);
+        if (!calls[i]->answer) continue;
+        served[i] += key.Serve(calls[i]->permit(), kCall, now) ? 1 : 0;
+        calls[i] = &rigs[i].Ask(kCall);
+      }
+    }
+    EXPECT_GE(std::ranges::min(served), 0.04 * kCallsInPeriod)
+        << "until minute " << end / 1min;
+  }
+}
+
 TEST(RampTest, NeverMakesACallThatFitsMissItsDeadline) {
   Rig rig(Options{});
   for (int i = 0; i < 50; ++i) rig.Ask(100, {.timeout = 4s});
