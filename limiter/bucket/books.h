@@ -63,6 +63,8 @@ struct Settlement {
   // The part that the server books now. It booked the rest, which corrects our
   // guesses, when the call arrived.
   Amounts server_change = {};
+  // Whether the caller records that rest itself, dated to the arrival.
+  bool backdated = false;
 };
 
 // Takes and settlements made on the fast path and not yet in the books.
@@ -129,7 +131,7 @@ class Books {
     int64_t usage_unknown = 0;
     // The output part of the charges in flight.
     int64_t reserved_output = 0;
-    // Every charge and server_change so far. May wrap around.
+    // Every charge and change so far, but for the backdated. May wrap around.
     Amounts total = {};
   };
 

@@ -29,8 +29,10 @@ bool HasLimits(const Signal& signal) {
 
 void Core::EndLocked(const Call& call, const Settlement& settlement,
                      const Amounts& withheld, Turn& turn) {
+  Settlement backdated = settlement;
+  backdated.backdated = true;
   turn.Update([&](Books& books) {
-    books.Settle(settlement);
+    books.Settle(backdated);
     return true;
   });
   Amounts correction = settlement.change - settlement.server_change;

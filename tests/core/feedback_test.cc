@@ -159,6 +159,29 @@ TEST(ThrottleTest, AShallowBucketIsFoundWithFewRefusals) {
   }
 }
 
+// With nobody waiting, calls are settled without the mutex.
+TEST(ThrottleTest, HeadroomThatCameBackIsNotCountedAsAccepted) {
+  std::mt19937 random(1);
+  Rig rig(Options{});
+  int64_t level = 450'000;
+  int refused = 0;
+  for (Duration now = 0s; now < 20min; now += 100ms) {
+    level = std::min<int64_t>(level + 750, 450'000);
+    const auto tokens = static_cast<int64_t>(500 + random() % 2'000);
+    Admission call = rig.Try(tokens);
+    rig.At(now + 100ms);
+    if (!call.ok()) continue;
+    if (level < tokens) {
+      call->Throttled();
+      ++refused;
+    } else {
+      level -= tokens;
+      call->Settle({.input_tokens = tokens});
+    }
+  }
+  EXPECT_LE(refused, 20);
+}
+
 TEST(ThrottleTest, OnlyTheDimensionThatWasHitShrinks) {
   Rig rig(Exact({.limits = {BucketOf(60'000), BucketOf(600, kRequests)}}));
   rig.Take(5'000).Report({.reply_class = kRateLimited, .hit = kRequests});
