@@ -27,7 +27,7 @@ constexpr double kOutbidSeconds = 120;
 constexpr double kSizesKept = 0.97;
 
 // Others are there while they drain this much of the refill.
-constexpr double kCompanyPeak = 0.03;
+constexpr double kCompanyPeak = 0.01;
 // A crowd has drained this much of it, and leaves us less than this.
 constexpr double kCrowdPeak = 0.6;
 constexpr double kCrowdShare = 0.45;
@@ -112,6 +112,8 @@ void Neighbours::Record(const Reading& reading, double rounding,
 
 void Neighbours::Measure(const Reading& reading, double rounding,
                          const BucketModel& bucket, const History& history) {
+  const double error =
+      bucket.dimension == Dimension::kRequests ? 0 : kEstimateError;
   double drain = 0;
   for (const Duration baseline : kBaselines) {
     const auto later = std::ranges::upper_bound(
@@ -120,7 +122,7 @@ void Neighbours::Measure(const Reading& reading, double rounding,
     const double ours =
         Booked(history, then.sent, reading.sent, bucket.dimension);
     const double doubt =
-        rounding + kEstimateError * std::abs(ours) +
+        rounding + error * std::abs(ours) +
         Real(history.UnbookedAt(reading.sent, bucket.dimension));
     const double missing = Replay(then, reading.sent, bucket, history).least -
                            reading.level - doubt;

@@ -57,6 +57,7 @@ struct Cell {
   Duration job = kShortJob;
   std::optional<int> clients = std::nullopt;
   int seeds = kSeeds;
+  std::optional<int64_t> requests_per_minute = std::nullopt;
 };
 
 // The median score.
@@ -65,6 +66,10 @@ Score Play(const Cell& cell) {
   std::erase_if(cases, [&](const Case& c) { return c.name != cell.name; });
   Case& c = cases.at(0);
   c.scenario.clients = cell.clients.value_or(c.scenario.clients);
+  if (cell.requests_per_minute) {
+    c.scenario.server.limits.requests_per_minute =
+        c.scenario.given.requests_per_minute = cell.requests_per_minute;
+  }
   const Contest contest =
       Hold(c, Load(cell.trace), cell.seeds, Entrants::kLimiter).value();
   return contest.limiter.front().summary.median;
@@ -134,6 +139,16 @@ TEST(CapacityTest, EachTryOfAFallenLimitCostsAboutOneRefusal) {
                             .job = kLongJob});
   EXPECT_LE(score.refusal_rate, 8);
   EXPECT_LE(score.recovery, 180);
+}
+
+TEST(CapacityTest, TwoLimitersNoticeEachOtherOnASmallRequestLimit) {
+  const Score score = Play({.name = "eight/openai",
+                            .trace = "azure_conv",
+                            .job = kLongJob,
+                            .clients = 2,
+                            .requests_per_minute = 20});
+  EXPECT_LE(score.refusal_rate, 5);
+  EXPECT_GE(score.least_share, 0.5);
 }
 
 }  // namespace
