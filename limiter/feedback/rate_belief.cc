@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr double kBlindCut = 0.7;  // When there is nothing to measure.
 constexpr double kGentleCut = 0.9;
+constexpr double kJitterCut = 0.96;
 constexpr double kFloor = 0.1;
 constexpr double kJustUnder = 0.98;
 
@@ -32,6 +33,12 @@ constexpr double kShallowSeconds = 15;
 constexpr double kLongestHold = 120;
 // A steady one is tried once in this many calls, as each try costs a refusal.
 constexpr double kCallsPerTry = 1'000;
+// With no burst, jitter leaves the rate too low, and unused time is lost.
+constexpr double kCallsPerTryWithNoBurst = 200;
+
+bool HasNoBurst(const RateBelief& belief) {
+  return belief.server == kShallow && belief.burst.requests < 3;
+}
 
 // The highest rate of which the history is proof, if the server allows a burst
 // of `burst` plus `seconds` of that rate.
@@ -160,6 +167,9 @@ void SetHold(const RateFit& fit, double old_rate, RateBelief& belief) {
   belief.hold = std::min(
       belief.hold,
       std::max(kLongestHold, belief.HasFallen() ? 0 : kCallsPerTry * call));
+  if (HasNoBurst(belief)) {
+    belief.hold = std::min(belief.hold, kCallsPerTryWithNoBurst * call);
+  }
 }
 
 void BelieveNext(const RateEvidence& evidence, RateBelief& belief) {
@@ -192,12 +202,11 @@ void BelieveNext(const RateEvidence& evidence, RateBelief& belief) {
         std::min({rate, std::max(fit.middle(), kBlindCut * old), 0.95 * old});
   }
   // With no burst, one refusal may be mere jitter. The next is not.
-  const bool may_be_jitter = belief.server == kShallow &&
-                             belief.burst.requests < 3 && fit.calls > 0 &&
-                             !probe && !belief.excused;
+  const bool may_be_jitter =
+      HasNoBurst(belief) && fit.calls > 0 && !probe && !belief.excused;
   belief.excused =
       !probe && (may_be_jitter || (belief.excused && fit.calls < 100));
-  if (may_be_jitter) rate = std::max(rate, kGentleCut * old);
+  if (may_be_jitter) rate = std::max(rate, kJitterCut * old);
   if (fit.calls < kFewCalls) {
     const double ceiling = evidence.throttle.ceiling[d];
     const bool unmeasured =

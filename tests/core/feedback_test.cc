@@ -159,6 +159,35 @@ TEST(ThrottleTest, AShallowBucketIsFoundWithFewRefusals) {
   }
 }
 
+// Like nginx with no burst, on a network that now and then delays a call.
+TEST(ThrottleTest, JitterDoesNotKeepTheRateLow) {
+  constexpr Duration kGap = 33ms;
+  int served = 0;
+  int refused = 0;
+  constexpr int kSeeds = 5;
+  for (int seed = 1; seed <= kSeeds; ++seed) {
+    std::mt19937 random(seed);
+    Rig rig(Options{});
+    Duration free_at = 0s;
+    while (rig.now() < 3min) {
+      Ticket& call = rig.Ask(100);
+      while (!call.answer) rig.clock->RunNext();
+      const Duration arrives =
+          rig.now() + (random() % 500 == 0 ? 8ms : 1us * (random() % 1'000));
+      if (arrives < free_at) {
+        call.permit().Throttled();
+        ++refused;
+      } else {
+        free_at = arrives + kGap;
+        call.permit().Settle({.input_tokens = 100});
+        ++served;
+      }
+    }
+  }
+  EXPECT_GE(served, 0.9 * kSeeds * (3min / kGap));
+  EXPECT_LE(refused, 0.02 * served);
+}
+
 // With nobody waiting, calls are settled without the mutex.
 TEST(ThrottleTest, HeadroomThatCameBackIsNotCountedAsAccepted) {
   std::mt19937 random(1);
