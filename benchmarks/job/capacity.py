@@ -175,6 +175,9 @@ def main() -> int:
     parser = harness.parser(__doc__)
     parser.add_argument("traces", nargs="+", type=Path, help="CSV traces")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--nginx", type=int, nargs=2, action="append",
+                        metavar=("RATE", "BURST"), default=[],
+                        help="a further limit to try, in requests a second")
     args = parser.parse_args()
     with ThreadPoolExecutor(max_workers=1000) as pool:
         simulated = [pool.submit(against_sandbox, args.program, server, given,
@@ -182,7 +185,7 @@ def main() -> int:
                      for server in SERVERS for given in server.given
                      for trace in args.traces]
         proxied = [pool.submit(against_nginx, args.program, *limit)
-                   for limit in NGINX_LIMITS]
+                   for limit in NGINX_LIMITS + args.nginx]
     met = show(["Server", "Limits given", "Trace", "Rows", "Lost",
                 "429s (allowed)", "Seconds (allowed)", "Over earliest"],
                [job.result() for job in simulated])
