@@ -88,8 +88,9 @@ struct OursInFlight : Base {
     Permit& oldest = in_flight[next++ % kInFlight];
     oldest.Settle(kUsage);
     Admission permit = this->gate_->TryAcquire(kCost);
-    if (permit.ok()) oldest = *std::move(permit);
-    return permit.ok();
+    if (!permit.ok()) return false;
+    oldest = *std::move(permit);
+    return true;
   }
 };
 
