@@ -33,17 +33,17 @@ CLI::Validator Between(double least, double most) {
   return {complaint, ""};
 }
 
-CLI::Validator AsNanoseconds() {
-  const auto convert = [](std::string& text) -> std::string {
+CLI::Validator AsNanoseconds(Duration least) {
+  const auto convert = [least](std::string& text) -> std::string {
     absl::Duration time;
     if (double seconds = 0; absl::SimpleAtod(text, &seconds)) {
       time = absl::Seconds(seconds);
     } else if (!absl::ParseDuration(text, &time)) {
       time = absl::InfiniteDuration();
     }
-    if (time < absl::ZeroDuration() || time > absl::Seconds(1'000'000)) {
-      return "expected a time from 0 to 1000000 seconds, such as 2, 1.5s or "
-             "800ms";
+    if (time < absl::FromChrono(least) || time > absl::Seconds(1'000'000)) {
+      return absl::StrCat("expected a time from ", ToSeconds(least),
+                          " to 1000000 seconds, such as 2, 1.5s or 800ms");
     }
     text = absl::StrCat(absl::ToInt64Nanoseconds(time));
     return "";

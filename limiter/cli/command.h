@@ -38,14 +38,15 @@ void AddPlanCommand(CLI::App& app);
 CLI::Validator Between(double least, double most);
 
 // Turns seconds, or a time with a unit such as 800ms, into nanoseconds.
-CLI::Validator AsNanoseconds();
+CLI::Validator AsNanoseconds(Duration least = Duration::zero());
 
 // Adds an option that sets `time`: a Duration, or an optional one.
 CLI::Option* AddTime(CLI::App& command, const std::string& name, auto& time,
-                     const std::string& help) {
+                     const std::string& help,
+                     Duration least = Duration::zero()) {
   const auto set = [&time](int64_t count) { time = Duration(count); };
   return command.add_option_function<int64_t>(name, set, help)
-      ->transform(AsNanoseconds())
+      ->transform(AsNanoseconds(least))
       ->type_name("TIME");
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <iostream>
 #include <memory>
 #include <optional>
@@ -68,11 +69,12 @@ void AddRunCommand(CLI::App& app) {
                    "Say what the job would take, and send nothing");
   command.add_option("--log", settings.log,
                      "Append the event log to this file");
+  constexpr Duration kShortest = std::chrono::milliseconds(1);
   AddTime(command, "--stall-timeout", flags->stall_timeout,
-          "The silence after which a call is repeated")
+          "The silence after which a call is repeated", kShortest)
       ->default_str("540");
   AddTime(command, "--give-up-after", flags->give_up_after,
-          "The time with no success after which the run stops")
+          "The time with no success after which the run stops", kShortest)
       ->default_str("600");
 
   command.option_defaults()->group("One quota for many processes");

@@ -196,7 +196,7 @@ TEST(FlagsTest, ABadValueIsNamed) {
               HasSubstr("factor must be at least 1"));
   EXPECT_THAT(Simulate("--neighbour 2", 2),
               HasSubstr("share is 2; it must be from 0 to 0.99"));
-  for (const std::string time : {"nan", "inf", "-1", "1h30"}) {
+  for (const std::string time : {"nan", "inf", "-1", "1h30", "0"}) {
     EXPECT_THAT(
         Limiter("run --dry-run --url http://127.0.0.1 --give-up-after=" + time,
                 "", 2),
