@@ -221,9 +221,7 @@ void Books::Book(const Settlement& settlement) {
   counters.usage_unknown += ending == kUnknown || ending == kServedUsageUnknown;
   counters.cancelled += ending == kCancelled;
   counters.reserved_output -= settlement.reserved_output;
-  counters.total =
-      counters.total +
-      (settlement.backdated ? settlement.server_change : settlement.change);
+  counters.total = counters.total + settlement.change;
 }
 
 double Books::Weight(const Amounts& charge) const {

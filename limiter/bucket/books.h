@@ -63,8 +63,6 @@ struct Settlement {
   // The part that the server books now. It booked the rest, which corrects our
   // guesses, when the call arrived.
   Amounts server_change = {};
-  // Whether the caller records that rest itself, dated to the arrival.
-  bool backdated = false;
 };
 
 // Takes and settlements made on the fast path and not yet in the books.
@@ -168,6 +166,10 @@ class Books {
   // Takes unconditionally.
   Stamp Take(const Demand& demand);
   void Settle(const Settlement& settlement);
+  // Leaves `change` out of the total: the caller records it at an earlier time.
+  void Backdate(const Amounts& change) {
+    state_.counters.total = counters().total - change;
+  }
 
   // The seconds of refill that `charge` uses of the limit that it strains most.
   double Weight(const Amounts& charge) const;

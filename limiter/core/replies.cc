@@ -29,13 +29,12 @@ bool HasLimits(const Signal& signal) {
 
 void Core::EndLocked(const Call& call, const Settlement& settlement,
                      const Amounts& withheld, Turn& turn) {
-  Settlement backdated = settlement;
-  backdated.backdated = true;
+  Amounts correction = settlement.change - settlement.server_change;
   turn.Update([&](Books& books) {
-    books.Settle(backdated);
+    books.Settle(settlement);
+    books.Backdate(correction);
     return true;
   });
-  Amounts correction = settlement.change - settlement.server_change;
   if (settlement.ending == Ending::kRefused) correction.requests = -1;
   capacity_.OnEnded(call, correction, withheld);
   if (settlement.ending == Ending::kServed ||
