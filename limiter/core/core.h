@@ -88,6 +88,11 @@ class Core : public std::enable_shared_from_this<Core> {
 
   // fast_path.cc
   Demand DemandOf(std::span<const Cost> costs, Priority priority) const;
+  // Makes one attempt. Returns what `admitted(call)` does, or else what
+  // `off_tab(now, attempt)` does, which must check that the cost is valid.
+  template <typename Admitted, typename OffTab>
+  auto TakeOnTab(const Cost& cost, Priority priority, Ledger::Spend spend,
+                 Admitted admitted, OffTab off_tab);
   Admission TryOffTab(const Cost& cost, Priority priority, Instant now,
                       Ledger::Attempt attempt);
   std::optional<Call> AcquireOffTab(const Cost& cost, Priority priority,

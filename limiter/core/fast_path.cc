@@ -38,11 +38,6 @@ bool IsValid(const Usage& usage) {
                         usage.cached_input_tokens);
 }
 
-Call CallOf(const Cost& cost, const Amounts& charge, Stamp taken, Instant now) {
-  return {taken, std::max(taken.time, now), charge, cost.input_tokens,
-          cost.choices};
-}
-
 }  // namespace
 
 Demand Core::DemandOf(std::span<const Cost> costs, Priority priority) const {
@@ -76,19 +71,29 @@ inline Admission Core::Admit(const Call& call) {
   return {std::in_place, [&] { return Permit(this, call); }};
 }
 
-inline Admission Core::TryAcquire(const Cost& cost, Priority priority) {
+template <typename Admitted, typename OffTab>
+auto Core::TakeOnTab(const Cost& cost, Priority priority, Spend spend,
+                     Admitted admitted, OffTab off_tab) {
   const Instant now = coarse_.Now();
   Attempt attempt = Attempt::kNotCovered;
   if (ABSL_PREDICT_TRUE(IsValid(cost) && priority == Priority::kInteractive)) {
     const Amounts charge = tariff_.Upfront(cost);
     Stamp taken;
-    attempt = ledger_.TakeOnTab(charge, Spend::kAnything, now,
-                                ThreadWorkspace(), taken);
+    attempt = ledger_.TakeOnTab(charge, spend, now, ThreadWorkspace(), taken);
     if (ABSL_PREDICT_TRUE(attempt == Attempt::kDone)) {
-      return Admit(CallOf(cost, charge, taken, now));
+      return admitted(CallOf(cost, charge, taken, now));
     }
   }
-  return TryOffTab(cost, priority, now, attempt);
+  return off_tab(now, attempt);
+}
+
+inline Admission Core::TryAcquire(const Cost& cost, Priority priority) {
+  return TakeOnTab(
+      cost, priority, Spend::kAnything,
+      [&](const Call& call) { return Admit(call); },
+      [&](Instant now, Attempt attempt) {
+        return TryOffTab(cost, priority, now, attempt);
+      });
 }
 
 ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost,
@@ -138,26 +143,18 @@ ABSL_ATTRIBUTE_NOINLINE Admission Core::TryOffTab(const Cost& cost,
 template <typename Admitted, typename MustWait>
 auto Core::AcquireIfFree(const Cost& cost, const Wait& wait, Admitted admitted,
                          MustWait must_wait) {
-  if (ABSL_PREDICT_FALSE(!IsValid(cost) || wait.stop.stop_requested())) {
-    return must_wait();
-  }
-  const Instant now = coarse_.Now();
-  Attempt attempt = Attempt::kNotCovered;
-  if (ABSL_PREDICT_TRUE(wait.priority == Priority::kInteractive)) {
-    const Amounts charge = tariff_.Upfront(cost);
-    Stamp taken;
-    attempt = ledger_.TakeOnTab(charge, Spend::kProvenOnly, now,
-                                ThreadWorkspace(), taken);
-    if (ABSL_PREDICT_TRUE(attempt == Attempt::kDone)) {
-      return admitted(CallOf(cost, charge, taken, now));
-    }
-  }
-  const auto call = AcquireOffTab(cost, wait.priority, now, attempt);
-  return call ? admitted(*call) : must_wait();
+  if (ABSL_PREDICT_FALSE(wait.stop.stop_requested())) return must_wait();
+  return TakeOnTab(cost, wait.priority, Spend::kProvenOnly, admitted,
+                   [&](Instant now, Attempt attempt) {
+                     const auto call =
+                         AcquireOffTab(cost, wait.priority, now, attempt);
+                     return call ? admitted(*call) : must_wait();
+                   });
 }
 
 ABSL_ATTRIBUTE_NOINLINE std::optional<Call> Core::AcquireOffTab(
     const Cost& cost, Priority priority, Instant now, Attempt attempt) {
+  if (!IsValid(cost)) return std::nullopt;
   Workspace& work = ThreadWorkspace();
   const Demand demand = {tariff_.Upfront(cost), tariff_.Least(cost), priority};
   Stamp taken;

@@ -55,8 +55,8 @@ Admission Core::TryLocked(const Cost& cost, Priority priority) {
   }
   breaker_.OnAdmitted(taken.time);
   queue_.OnAdmitted(priority, turn.books().Weight(demand.charge));
-  return Admission(Permit(this, {taken, taken.time, demand.charge,
-                                 cost.input_tokens, cost.choices}));
+  return Admission(
+      Permit(this, CallOf(cost, demand.charge, taken, taken.time)));
 }
 
 std::optional<Refusal> Core::Peek(const Cost& cost, Priority priority) {
@@ -223,8 +223,8 @@ Instant Core::AdmitNext(Waiter& waiter, Turn& turn) {
     const Amounts charge =
         &cost == &waiter.costs.back() ? left : tariff_.Upfront(cost);
     left = left - charge;
-    waiter.permits.push_back(Permit(
-        this, {taken, taken.time, charge, cost.input_tokens, cost.choices}));
+    waiter.permits.push_back(
+        Permit(this, CallOf(cost, charge, taken, taken.time)));
   }
   breaker_.OnAdmitted(taken.time);
   queue_.OnAdmitted(waiter.priority, turn.books().Weight(demand.charge));
